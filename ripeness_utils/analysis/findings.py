@@ -1,0 +1,152 @@
+"""Conclusions in words. Every number and every verdict here is computed from the results."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from ..data.dataset import Dataset
+from ..models.heads import HEADS
+from ..training.runs import Run
+from .comparison import MIN_FRUIT, Comparison
+from .insight import Projection
+from .metrics import SEVERE
+from .results import Results
+
+
+def title(head: str) -> str:
+    return HEADS[head].title
+
+
+def listed(items: Iterable[object]) -> str:
+    *rest, last = map(str, items)
+    return f"{', '.join(rest)} and {last}" if rest else last
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def data_summary(data: Dataset) -> list[str]:
+    train = data.split("train")
+    fruit = train.groupby("grade")["group"].nunique()
+    lines = [
+        f"The models learn from {counted(len(train), 'photo')} of {train['group'].nunique()} "
+        f"physical fruit. The thinnest grade, {fruit.idxmin()}, rests on {fruit.min()} of them."
+    ]
+    for name, rows in data.held_out().groupby("split", sort=False):
+        known = rows.loc[rows["group"].isin(train["group"]), "group"].nunique()
+        if known:
+            lines.append(
+                f"In '{name}', {known} of {rows['group'].nunique()} fruit were also trained on, "
+                "so its scores will flatter."
+            )
+    return lines if lines[1:] else [*lines, "No held-out fruit was also trained on."]
+
+
+def run_summary(run: Run) -> str:
+    history, kept = run.history(), run.record()["kept_epoch"]
+    return (
+        f"{title(run.head)}, seed {run.seed}: epoch {kept} of {len(history)} is kept, with "
+        f"validation MAE {history['val_mae'].iloc[kept - 1]:.3f}. Training took "
+        f"{history['seconds'].sum():.0f} s on {run.record()['device'].upper()}."
+    )
+
+
+def verdict(c: Comparison) -> str:
+    if c.interval is None:
+        return f"Too few fruit to tell: {c.fruit}, where an interval needs {MIN_FRUIT}."
+    between = f"95% interval {c.interval[0]:+.3f} to {c.interval[1]:+.3f}"
+    if c.winner is None:
+        return f"No detectable difference ({between}, over {c.fruit} fruit)."
+    caveat = " That is one seed, which another may overturn." if c.seeds == 1 else ""
+    return f"{title(c.winner)} is better ({between}, over {c.fruit} fruit).{caveat}"
+
+
+def answer(results: Results, comparisons: list[Comparison]) -> list[str]:
+    """The headline, and then a line per test set."""
+    wins = dict.fromkeys(
+        f"{title(c.winner)} makes smaller errors on '{c.test_set}'" for c in comparisons if c.winner
+    )
+    if wins:
+        lines = [f"{listed(wins)}."]
+    elif comparisons:
+        lines = ["No test set shows that one head is better than another."]
+    else:
+        lines = ["There is nothing to compare yet: that takes two heads with a seed in common."]
+    mae = results.metrics().groupby(["test_set", "head"])["mae"].mean()
+    for name in results.study.test_sets:
+        if name not in results.test_sets:
+            lines.append(f"The test set '{name}' is absent, so nothing is known about it.")
+            continue
+        scores = listed(f"{mae[name, head]:.3f} for {title(head)}" for head in results.heads)
+        pairs = [c for c in comparisons if c.test_set == name]
+        verdicts = [
+            f"{title(c.first)} − {title(c.second)}: " * (len(pairs) > 1) + verdict(c) for c in pairs
+        ]
+        lines.append(
+            " ".join([f"On '{name}', the mean error in grades (MAE) is {scores}.", *verdicts])
+        )
+    return lines
+
+
+def choice(results: Results) -> str:
+    mae = results.validation["mae"].groupby("head").mean()
+    scores = listed(f"{mae[head]:.4f} for {title(head)}" for head in results.heads)
+    tied = (mae.round(9) == mae.round(9).min()).sum() > 1
+    how = ", on the tie-break of the ranked probability score" if tied else ""
+    return f"Validation MAE is {scores}, so validation chooses {title(results.chosen)}{how}."
+
+
+def weakest_grades(results: Results) -> list[str]:
+    lines = []
+    for head, rows in results.tested.groupby("head", sort=False):
+        recall = (rows["distance"] == 0).groupby([rows["split"], rows["grade"]]).mean()
+        test_set, grade = recall.idxmin()
+        lines.append(
+            f"{title(head)} finds every grade every time."
+            if recall.min() == 1
+            else f"{title(head)} is weakest on {grade} in '{test_set}', "
+            f"where it finds {recall.min():.1%}."
+        )
+    return lines
+
+
+def decoder_effect(results: Results) -> str:
+    changed = (
+        (results.tested["mode"] != results.tested["median"]).groupby(results.tested["head"]).mean()
+    )
+    shares = listed(f"{changed[head]:.1%} of {title(head)}'s" for head in results.heads)
+    return f"The choice of decoder changes {shares} test predictions."
+
+
+def mistakes(results: Results) -> list[str]:
+    return [
+        _mistakes(head, rows, results.study.grades)
+        for head, rows in results.tested.groupby("head", sort=False)
+    ]
+
+
+def _mistakes(head: str, rows: pd.DataFrame, grades: list[str]) -> str:
+    wrong = rows[rows["distance"] > 0]
+    if wrong.empty:
+        return f"{title(head)} makes no mistake on any test photo."
+    true, called = wrong.value_counts(["y", "predicted"]).index[0]
+    fruit = wrong["group"].value_counts(normalize=True)
+    line = (
+        f"{title(head)} gets {len(wrong):,} of {len(rows):,} test predictions wrong "
+        f"(photos × seeds), {(wrong['distance'] >= SEVERE).sum():,} of them by two grades or more. "
+        f"Most often it calls {grades[true]} fruit {grades[called]}."
+    )
+    if fruit.iloc[0] > 0.5:
+        name = fruit.index[0].partition("/")[2]
+        line += f" One fruit, {name}, accounts for {fruit.iloc[0]:.0%} of them."
+    return line
+
+
+def components(projection: Projection) -> str:
+    first, second = (projection.follows_grade(name) for name in ("PC1", "PC2"))
+    return (
+        f"{title(projection.head)}: the first component holds {projection.explained[0]:.0%} of the "
+        f"variance and has rank correlation {first:.2f} with the grade; the second holds "
+        f"{projection.explained[1]:.0%} and has {second:.2f}."
+    )

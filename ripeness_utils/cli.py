@@ -1,0 +1,89 @@
+"""The `ripeness` command. Heavy imports wait until they are needed, so that --help is instant."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from .errors import WorkbookError
+
+app = typer.Typer(
+    help="Grade fruit from photos, on an ordered scale.", no_args_is_help=True, add_completion=False
+)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (WorkbookError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(1) from None
+
+
+@app.command()
+def run(
+    study: Annotated[
+        str | None,
+        Option(metavar="NAME_OR_FILE", help="course (the default), sketchbook, or a .toml file."),
+    ] = None,
+    quick: Annotated[
+        bool, Option("--quick", help="A short run, written to <out>/<study>-quick.")
+    ] = False,
+    heads: Annotated[str | None, Option(help="Comma-separated, such as ce,coral.")] = None,
+    seeds: Annotated[str | None, Option(help="Comma-separated, such as 42,7.")] = None,
+    changes: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Override a recipe value. Repeatable."),
+    ] = None,
+    data_dir: Annotated[
+        Path | None,
+        Option(
+            resolve_path=True, help="Downloaded sources. Default: $RIPENESS_DATA, else data/raw."
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(resolve_path=True, help="Where results go. Default: reports.")
+    ] = None,
+    device: Annotated[str | None, Option(help="Default: cuda, else mps, else cpu.")] = None,
+    no_photos: Annotated[
+        bool, Option("--no-photos", help="A report with charts and tables only, safe to publish.")
+    ] = False,
+) -> None:
+    """Take a study from its photos, through the notebooks, to one HTML report."""
+    with _plain_errors():
+        if malformed := [change for change in changes or [] if "=" not in change]:
+            raise WorkbookError(f"--set takes KEY=VALUE, such as epochs=2, not {malformed[0]!r}.")
+        from .workbook.book import open_workbook
+
+        book = open_workbook(
+            study=study,
+            quick=quick,
+            heads=heads,
+            seeds=seeds,
+            overrides=dict(change.split("=", 1) for change in changes or []),
+            data_dir=data_dir,
+            out=out,
+            device=device,
+        )
+        for line in book.notices:
+            typer.echo(f"Note: {line}", err=True)
+        from .workbook.batch import run_study
+
+        typer.echo(f"Report: {run_study(book, photos=not no_photos)}")
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Made if it is not there.")],
+    study: Annotated[str, Option(help="The study to start from.")] = "course",
+) -> None:
+    """Copy the notebooks and a study into DIR, to edit."""
+    from .workbook.project import init_project
+
+    with _plain_errors():
+        init_project(folder, study)
+    typer.echo(f"Copied. In {folder}, try `jupyter lab` or `ripeness run --study my_study.toml`.")

@@ -1,0 +1,1 @@
+"""From a study's sources to a manifest with splits, and its decoded pixels."""

@@ -1,0 +1,1 @@
+"""Everything that a notebook shows: text, tables, charts and trays of photos."""

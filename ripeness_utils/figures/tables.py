@@ -1,0 +1,168 @@
+"""Tables, formatted for reading. The full figures are in manifest.csv and metrics.csv."""
+
+import pandas as pd
+from IPython.display import HTML
+
+from ..analysis.comparison import Comparison
+from ..analysis.findings import counted, title, verdict
+from ..analysis.metrics import TITLES
+from ..analysis.results import Results
+from ..data.dataset import QUICK_CUT, Dataset
+from ..scale import DECODERS
+from ..sources.captioned import Captioned
+from ..study import Study
+from .page import say, show, table
+
+
+def sources(study: Study, data: Dataset) -> HTML:
+    used = data.photos["source"].value_counts()
+    rows = [
+        (
+            name,
+            source.about,
+            "; ".join(filter(None, [source.credit, source.terms])),
+            f"{used.get(name, 0):,}",
+        )
+        for name, source in study.sources.items()
+    ]
+    columns = ["Source", "What it is", "Credit and terms", "Photos used"]
+    return table(pd.DataFrame(rows, columns=columns), "Sources", words=True)
+
+
+def mapping(study: Study, data: Dataset) -> HTML:
+    rows = []
+    for name, source in study.sources.items():
+        graded = data.manifest[data.manifest["source"] == name]
+        for grade in study.grades:
+            if isinstance(source, Captioned):
+                labels = [
+                    f"rule {number}: {rule.words.pattern}"
+                    for number, rule in enumerate(source.rules, start=1)
+                    if rule.grade == grade
+                ]
+            else:
+                labels = sorted(
+                    set(graded.loc[graded["grade"] == grade, "label"]), key=lambda t: (len(t), t)
+                )
+            if labels and len(graded):
+                rows.append((name, grade, ", ".join(labels)))
+    frame = pd.DataFrame(rows, columns=["source", "Grade", "The source's own labels"])
+    return table(frame, "From labels to grades", sections="source", words=True)
+
+
+def left_out(data: Dataset) -> HTML:
+    rows = data.manifest[~data.manifest["reason"].isin(["", QUICK_CUT])]
+    if rows.empty:
+        return say("No photo of this study's sources is left out.")
+    counts = (
+        rows.assign(why=rows["source"] + ": " + rows["reason"])
+        .value_counts(["why", "label"])
+        .sort_index()
+    )
+    frame = counts.reset_index().set_axis(["why", "Folder or caption", "Photos"], axis=1)
+    return table(frame, f"Left out: {counted(len(rows), 'photo')}", sections="why")
+
+
+def splits(study: Study, data: Dataset) -> HTML:
+    rows = []
+    for name in ("train", "val", *study.test_sets):
+        photos = data.split(name)
+        counts = [
+            *((photos["grade"] == grade).sum() for grade in study.grades),
+            len(photos),
+            photos["group"].nunique(),
+        ]
+        rows.append(
+            [
+                name if len(photos) else f"{name} (absent)",
+                *(f"{n:,}" if len(photos) else "–" for n in counts),
+            ]
+        )
+    return table(
+        pd.DataFrame(rows, columns=["Split", *study.grades, "Photos", "Fruit"]),
+        "Photos and physical fruit in each split",
+    )
+
+
+def recipe(study: Study) -> HTML:
+    r = study.recipe
+    rows = {
+        "Network": f"{r.backbone}, {'pretrained' if r.pretrained else 'from scratch'}, "
+        f"on {r.image_size} × {r.image_size} pixels",
+        "Optimiser": f"AdamW at {r.learning_rate:g}, {r.head_rate_factor:g}× that for the head; "
+        f"weight decay {r.weight_decay:g}; cosine schedule",
+        "Batches": f"{counted(r.epochs, 'epoch')}, {r.batch_size} photos a batch"
+        + ", every grade drawn equally often" * r.balanced,
+        "Augmentation": f"crop to {r.min_crop_area:.0%}–100% of the area, {'flips, ' * r.flips}"
+        f"±{r.rotation:g}° rotation, ±{r.brightness:.0%} brightness, ±{r.contrast:.0%} contrast",
+        "Checkpoint": "the lowest validation MAE; the later one on a tie",
+    }
+    return table(pd.DataFrame(rows.items(), columns=["Part", "Setting"]), "The recipe", words=True)
+
+
+def scores(results: Results, *metrics: str) -> HTML:
+    measured = results.metrics()
+    columns = {TITLES[metric]: measured.rename(columns={metric: "value"}) for metric in metrics}
+    return _over_seeds(results, columns, "Test results")
+
+
+def recalls(results: Results) -> HTML:
+    metrics = results.metrics()
+    columns = {
+        grade: metrics.assign(value=metrics[f"recall_{grade}"]) for grade in results.study.grades
+    }
+    return _over_seeds(results, columns, "Recall per grade", undefined="no photos")
+
+
+def decoders(results: Results) -> HTML:
+    columns = {
+        f"MAE by {name}": results.metrics(name).rename(columns={"mae": "value"})
+        for name in DECODERS
+    }
+    return _over_seeds(results, columns, "Every head under each decoder")
+
+
+def _over_seeds(
+    results: Results, columns: dict[str, pd.DataFrame], caption: str, undefined: str = "undefined"
+) -> HTML:
+    rows: list[dict[str, str]] = []
+    for name in results.study.test_sets:
+        photos = results.data.split(name)
+        if photos.empty:
+            rows.append({"set": f"{name}: absent"})
+            continue
+        heading = f"{name}: {counted(len(photos), 'photo')} of {photos['group'].nunique()} fruit"
+        for head in results.heads:
+            row = {"set": heading, "Head": title(head)}
+            for column, runs in columns.items():
+                values = runs.loc[(runs["test_set"] == name) & (runs["head"] == head), "value"]
+                row[column] = undefined if values.isna().any() else _mean_and_spread(values)
+            rows.append(row)
+    seeds = len({run.seed for run in results.runs})
+    how = f"mean ± standard deviation over {seeds} seeds" if seeds > 1 else "one seed"
+    return table(pd.DataFrame(rows), f"{caption} ({how})", sections="set")
+
+
+def _mean_and_spread(values: pd.Series) -> str:
+    return f"{values.mean():.3f}" + (f" ±\u00a0{values.std():.3f}" if len(values) > 1 else "")
+
+
+def differences(comparisons: list[Comparison]) -> HTML:
+    rows = [
+        (f"{title(c.first)} − {title(c.second)}", c.test_set, f"{c.difference:+.3f}", verdict(c))
+        for c in comparisons
+    ]
+    if not rows:
+        return say("A comparison needs two heads with a seed in common.")
+    frame = pd.DataFrame(rows, columns=["pair", "Test set", "Difference in MAE", "Verdict"])
+    return table(frame, "Paired differences", sections="pair", words=True)
+
+
+def hardest_fruit(results: Results, count: int = 6) -> HTML:
+    mae = results.tested.pivot_table("distance", ["group", "split", "grade"], "head")[results.heads]
+    mae = mae.loc[mae.max(axis=1).loc[lambda worst: worst > 0].nlargest(count).index]
+    if mae.empty:
+        return show()
+    names = [f"{group.partition('/')[2]} ({grade}, {split})" for group, split, grade in mae.index]
+    frame = mae.rename(columns=title).map("{:.3f}".format).set_axis(pd.Index(names, name="Fruit"))
+    return table(frame.reset_index(), "The fruit with the largest MAE, over all seeds")

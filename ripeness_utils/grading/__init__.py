@@ -1,0 +1,1 @@
+"""Trained heads put to work on new photos."""

@@ -1,0 +1,1 @@
+"""A backbone under one of the heads."""

@@ -1,0 +1,33 @@
+"""Checking a user's backbone and device before any work is done."""
+
+import difflib
+
+import torch
+
+from ..errors import WorkbookError, refuse_unknown
+from ..study import Recipe
+from .network import Network
+
+
+def pick_device(name: str | None) -> str:
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    present = ["cuda", *gpus] if torch.cuda.is_available() else []
+    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    refuse_unknown("or absent device", [name or present[0]], present)
+    return name or present[0]
+
+
+def check_backbone(recipe: Recipe) -> None:
+    import timm
+
+    # Pretrained weights need their tag: timm's bare `resnet18` is not torchvision's.
+    names = timm.list_pretrained() + ([] if recipe.pretrained else timm.list_models())
+    if recipe.backbone not in names:
+        tagged = [name for name in names if name.startswith(f"{recipe.backbone}.")]
+        near = tagged or difflib.get_close_matches(recipe.backbone, names, n=5)
+        raise WorkbookError(
+            f"Unknown backbone {recipe.backbone!r}. Give a timm name, with its tag if pretrained, "
+            f"such as: {', '.join(near or [Recipe().backbone])}."
+        )
+    with torch.device("meta"):  # tries the image size without allocating any weights
+        Network(recipe, "ce", 2)

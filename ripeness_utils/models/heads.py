@@ -1,0 +1,69 @@
+"""Heads turn features into logits, and logits into a loss and N × K grade probabilities."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class CrossEntropy(nn.Module):
+    """One logit per grade. Nothing tells it that the grades have an order."""
+
+    title = "Cross-entropy"
+    decoder = "mode"
+
+    def __init__(self, features: int, grades: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(features, grades)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.linear(features)
+
+    @staticmethod
+    def loss(logits: Tensor, y: Tensor) -> Tensor:
+        return F.cross_entropy(logits, y)
+
+    @staticmethod
+    def probabilities(logits: Tensor) -> Tensor:
+        return logits.softmax(dim=1)
+
+
+class Coral(nn.Module):
+    """One direction in feature space, cut by K − 1 thresholds: P(y > k) = σ(w·x + b_k)."""
+
+    title = "CORAL"
+    decoder = "median"
+
+    # A gap g caps a middle grade's probability at tanh(g/4), and biases move slowly at
+    # fine-tuning rates. So they start wide apart: at 4, a middle grade can reach 0.76.
+    FIRST_GAP = 4.0
+
+    def __init__(self, features: int, grades: int) -> None:
+        super().__init__()
+        self.direction = nn.Linear(features, 1, bias=False)
+        self.first_bias = nn.Parameter(torch.tensor([self.FIRST_GAP * (grades - 2) / 2]))
+        self.log_gaps = nn.Parameter(torch.full((grades - 2,), math.log(self.FIRST_GAP)))
+
+    def biases(self) -> Tensor:
+        """Falling by construction, so no grade's probability can be negative."""
+        return torch.cat([self.first_bias, self.first_bias - self.log_gaps.exp().cumsum(0)])
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.direction(features) + self.biases()
+
+    @staticmethod
+    def loss(logits: Tensor, y: Tensor) -> Tensor:
+        exceeds = y[:, None] > torch.arange(logits.shape[1], device=y.device)
+        losses = F.binary_cross_entropy_with_logits(
+            logits, exceeds.to(logits.dtype), reduction="none"
+        )
+        return losses.sum(dim=1).mean()
+
+    @staticmethod
+    def probabilities(logits: Tensor) -> Tensor:
+        above = logits.sigmoid()
+        return F.pad(above, (1, 0), value=1.0) - F.pad(above, (0, 1), value=0.0)
+
+
+HEADS: dict[str, type[CrossEntropy | Coral]] = {"ce": CrossEntropy, "coral": Coral}

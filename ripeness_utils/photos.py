@@ -1,0 +1,76 @@
+"""The one photo loader, for training and for grading alike."""
+
+import io
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from pi_heif import register_heif_opener
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from .errors import WorkbookError
+
+SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".tif", ".tiff", ".bmp", ".mpo")
+MAX_MEGAPIXELS = 250
+
+register_heif_opener()
+Image.MAX_IMAGE_PIXELS = MAX_MEGAPIXELS * 10**6 // 2  # Pillow refuses at twice this
+
+Photo = Path | str | BinaryIO
+
+
+class UnreadablePhoto(WorkbookError):
+    pass
+
+
+def is_litter(relative: Path) -> bool:
+    """What operating systems and Jupyter leave among photos."""
+    return any(
+        part.startswith(".") or part.lower() in ("__macosx", "thumbs.db", "desktop.ini")
+        for part in relative.parts
+    )
+
+
+def list_files(folder: Path) -> list[Path]:
+    """Every file below `folder` that someone put there, in the same order on every system."""
+    files = (path for path in folder.rglob("*") if not is_litter(path.relative_to(folder)))
+    return sorted((path for path in files if path.is_file()), key=Path.as_posix)
+
+
+def open_photo(photo: Photo, size: int) -> Image.Image:
+    """Upright sRGB with no metadata. It is decoded only as finely as `size` pixels need."""
+    try:
+        with Image.open(photo) as image:
+            image.draft(None, (size, size))
+            return _to_srgb(ImageOps.exif_transpose(image))
+    except UnidentifiedImageError:
+        raise UnreadablePhoto("not a photo in any known format") from None
+    except Image.DecompressionBombError:
+        raise UnreadablePhoto(f"larger than {MAX_MEGAPIXELS} megapixels") from None
+    except (OSError, ValueError, SyntaxError, EOFError, ImageCms.PyCMSError) as error:
+        raise UnreadablePhoto(getattr(error, "strerror", None) or str(error)) from None
+
+
+def read_pixels(photo: Photo, size: int) -> np.ndarray:
+    """What a network sees: the whole frame squeezed to size × size × 3 bytes."""
+    return np.array(open_photo(photo, size).resize((size, size), Image.Resampling.BILINEAR))
+
+
+def thumbnail(photo: Photo, size: int) -> Image.Image:
+    image = open_photo(photo, size)
+    image.thumbnail((size, size))
+    return image
+
+
+def _to_srgb(image: Image.Image) -> Image.Image:
+    profile = image.info.get("icc_profile")
+    if image.mode.startswith("I"):  # 16-bit grey, which convert() would clip to white
+        image = Image.fromarray((np.asarray(image) // 257).astype(np.uint8))
+    alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
+    if profile and image.mode not in ("1", "L", "LA"):  # colour is the label; grey has none
+        colours = image if image.mode == "CMYK" else image.convert("RGB")
+        srgb = ImageCms.createProfile("sRGB")
+        image = ImageCms.profileToProfile(colours, io.BytesIO(profile), srgb, outputMode="RGB")  # type: ignore[assignment]
+    clean = Image.new("RGB", image.size, "white")
+    clean.paste(image.convert("RGB"), mask=alpha)
+    return clean

@@ -1,0 +1,1 @@
+"""Where photos come from, and how each source's labels become grades."""

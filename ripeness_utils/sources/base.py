@@ -1,0 +1,80 @@
+"""What every kind of source has in common."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ..errors import Settings
+from ..files import staged
+from .download import GitFiles, Unavailable, WebFiles
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+@dataclass(frozen=True)
+class Places:
+    project: Path  # holds data/self_collected
+    downloads: Path  # a folder per source; may be read-only
+    cache: Path  # for photos that a source has to unpack or draw
+
+
+@dataclass(frozen=True)
+class Specimen:
+    """One photo as its source describes it: a row of the manifest, before the split is drawn."""
+
+    path: Path
+    name: str  # unique in its source, and the same on every machine
+    fruit: str
+    group: str  # the physical fruit, or the nearest thing to it
+    label: str  # the source's own word for it: a folder's name, a caption
+    grade: str = ""
+    split: str = ""  # set where the source itself decides
+    reason: str = ""  # why it is left out
+
+
+@dataclass(frozen=True)
+class Listing:
+    specimens: list[Specimen]
+    notices: list[str] = field(default_factory=list)  # what differs from what the study expects
+
+
+class Source(Settings):
+    about: str = ""
+    credit: str = ""
+    terms: str = ""
+    download: GitFiles | WebFiles | None = None
+    val_share: Share = 0.15
+    test_share: Share = 0.0
+    test_set: str = "test"
+    split_by: Literal["fruit", "photo"] = "fruit"
+
+    @model_validator(mode="after")
+    def _leaves_photos_to_train_on(self) -> Self:
+        if self.val_share + self.test_share >= 1:
+            raise ValueError("val_share and test_share together must stay below 1")
+        return self
+
+    def read(self, name: str, grades: Sequence[str], places: Places) -> Listing:
+        raise NotImplementedError
+
+    def grades_used(self) -> list[str]:
+        return []
+
+    def test_sets_used(self) -> list[str]:
+        return [self.test_set]
+
+    def fetch(self, folder: Path) -> None:
+        """Download into `folder`, unless it is there already."""
+        if self.download is None or folder.exists():
+            return
+        try:
+            with staged(folder) as draft:
+                if not folder.exists():  # else another process fetched it while this one waited
+                    print(f"Downloading {folder.name} ...", file=sys.stderr, flush=True)
+                    self.download.fetch(draft)
+        except OSError as error:
+            raise Unavailable(f"it cannot be saved in the data folder ({error.strerror})") from None

@@ -1,0 +1,67 @@
+"""Drawing and augmenting batches. All chance comes from one generator, which no head touches."""
+
+import math
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ..models.network import to_images
+from ..study import Recipe
+
+LUMA = (0.299, 0.587, 0.114)
+
+
+def steps_per_epoch(photos: int, recipe: Recipe) -> int:
+    return math.ceil(photos / recipe.batch_size)
+
+
+def epoch_batches(
+    pixels: Tensor, y: Tensor, recipe: Recipe, chance: torch.Generator
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """An epoch of full batches. It is drawn in one go on the CPU, so a GPU never waits for dice."""
+    count = steps_per_epoch(len(y), recipe) * recipe.batch_size
+    if recipe.balanced:
+        weights = (1 / y.bincount()[y]).cpu()
+        order = torch.multinomial(weights, count, replacement=True, generator=chance)
+    else:
+        order = torch.randperm(len(y), generator=chance)[torch.arange(count) % len(y)]
+    plan = (order, *draw_changes(count, recipe, chance))
+    for rows, *changes in zip(
+        *(p.to(y.device).split(recipe.batch_size) for p in plan), strict=True
+    ):
+        yield augment(pixels[rows], *changes), y[rows]
+
+
+def draw_changes(
+    count: int, recipe: Recipe, chance: torch.Generator
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Per photo: one 2 × 3 warp for crop, flips and rotation together; brightness; contrast."""
+
+    def within(limit: float | Tensor) -> Tensor:
+        return (2 * torch.rand(count, generator=chance) - 1) * limit
+
+    area = 1 - within(1 - recipe.min_crop_area).abs()
+    # Aspect ratios from 3:4 to 4:3, as far as a crop of that area still fits in the frame.
+    aspect = within((-area.log()).clamp(max=math.log(4 / 3))).exp()
+    width, height = (area * aspect).sqrt(), (area / aspect).sqrt()
+    x, y = within(1 - width), within(1 - height)
+    if recipe.flips:
+        width, height = width.copysign(within(1)), height.copysign(within(1))
+    angle = within(math.radians(recipe.rotation))
+    cos, sin = angle.cos(), angle.sin()
+    warp = torch.stack([width * cos, -width * sin, x, height * sin, height * cos, y], dim=1)
+    return warp.view(count, 2, 3), 1 + within(recipe.brightness), 1 + within(recipe.contrast)
+
+
+def augment(pixels: Tensor, warp: Tensor, brightness: Tensor, contrast: Tensor) -> Tensor:
+    """Hue and saturation are left alone: colour is the label."""
+    images = to_images(pixels)
+    grid = F.affine_grid(warp, list(images.shape), align_corners=False)
+    # Zero padding works on every device; on the negative, it fills the corners with white.
+    images = 1 - F.grid_sample(1 - images, grid, align_corners=False)
+    images = (images * brightness.view(-1, 1, 1, 1)).clamp_(0, 1)
+    red, green, blue = images.mean(dim=(2, 3), keepdim=True).split(1, dim=1)
+    grey = LUMA[0] * red + LUMA[1] * green + LUMA[2] * blue
+    return torch.lerp(grey, images, contrast.view(-1, 1, 1, 1)).clamp_(0, 1)

@@ -1,0 +1,61 @@
+"""All that training needs to go on after an epoch, in one safetensors file."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from ..files import staged
+from ..models.network import Network
+
+
+@dataclass
+class TrainingState:
+    network: Network
+    optimiser: torch.optim.Optimizer
+    scaler: torch.amp.GradScaler
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+    history: list[dict[str, float]] = field(default_factory=list)
+
+    def save(self, file: Path) -> None:
+        parts = {"now": self.network.state_dict(), "best": self.best_weights}
+        parts |= {
+            f"adam {name}": self.optimiser.state[p] for name, p in self.network.named_parameters()
+        }
+        tensors = {
+            f"{part}/{key}": tensor.contiguous()
+            for part, members in parts.items()
+            for key, tensor in members.items()
+        }
+        notes = {
+            "history": json.dumps(self.history),
+            "scaler": json.dumps(self.scaler.state_dict()),
+        }
+        with staged(file) as draft:
+            save_file(tensors, draft, notes)
+
+    def restore(self, file: Path) -> None:
+        """Without a whole checkpoint the state stays as it is, and training starts afresh."""
+        parts: dict[str, dict[str, Tensor]] = {}
+        try:
+            with safe_open(file, "pt") as stored:
+                notes = stored.metadata()
+                for name in stored.keys():  # noqa: SIM118 (not a dict)
+                    part, _, key = name.partition("/")
+                    parts.setdefault(part, {})[key] = stored.get_tensor(name).clone()
+        except (OSError, SafetensorError):
+            return
+        self.network.load_state_dict(parts["now"])
+        self.best_weights, self.history = parts["best"], json.loads(notes["history"])
+        if scaling := json.loads(notes["scaler"]):
+            self.scaler.load_state_dict(scaling)
+        for name, p in self.network.named_parameters():
+            # The fused optimiser walks raw memory, so moments need their parameter's layout.
+            self.optimiser.state[p] = {
+                key: saved.to(p.device) if key == "step" else torch.empty_like(p).copy_(saved)
+                for key, saved in parts.get(f"adam {name}", {}).items()
+            }

@@ -1,0 +1,122 @@
+"""A study opened with a user's options: what every notebook and the batch start from."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from ..analysis.results import Results
+from ..data.dataset import Dataset, TooFewPhotos, gather
+from ..errors import Settings, WorkbookError, refuse_unknown
+from ..files import write_csv
+from ..models.choices import check_backbone, pick_device
+from ..models.heads import HEADS
+from ..sources.base import Places
+from ..study import DEFAULT, OFFLINE, Study, load_study
+from ..training.runs import Run
+from .project import locate, project_folder, study_file
+
+
+class Options(Settings):
+    """The command line's options, which are the notebooks' parameters too."""
+
+    study: str | None = None
+    quick: bool = False
+    heads: Any = None  # checked with the study, like seeds and overrides
+    seeds: Any = None
+    overrides: dict[str, Any] = Field(default_factory=dict)
+    data_dir: Path | None = None
+    out: Path | None = None
+    device: str | None = None
+    prepare: bool = True  # check the backbone and download sources; a batch does it once for all
+
+
+@dataclass(frozen=True)
+class Workbook:
+    options: Options  # with nothing left to a default or to the working folder
+    study: Study
+    data: Dataset
+    folder: Path
+    device: str
+    fallback: tuple[str, ...] = ()  # why this is not the default study
+
+    @property
+    def runs(self) -> list[Run]:
+        study = self.study
+        return [
+            Run(self.data, study.recipe, head, seed, self.folder)
+            for seed in study.seeds
+            for head in study.heads
+        ]
+
+    @property
+    def notices(self) -> list[str]:
+        """What a reader must know before believing any number."""
+        lines = list(self.fallback)
+        if self.study.drawn:
+            lines.append("This study uses drawings, not photos. It says nothing about real fruit.")
+        if self.options.quick:
+            lines.append(
+                "This is a quick run: it shows that the steps work, not how good the heads are."
+            )
+        if self.options.overrides:
+            changes = ", ".join(f"{key}={value}" for key, value in self.options.overrides.items())
+            lines.append(f"The study's recipe was changed: {changes}.")
+        return lines + self.data.notices
+
+    def results(self) -> Results:
+        """The grid's finished runs on today's photos and recipe, and no others."""
+        if runs := [run for run in self.runs if run.finished]:
+            return Results(self.study, self.data, runs)
+        raise WorkbookError(
+            f"No finished run in {self.folder} matches these photos, seeds and recipe. Run "
+            "02_training first, with the same parameters, once per head and seed; or `ripeness run`."
+        )
+
+    def write_metrics(self, results: Results) -> None:
+        write_csv(self.folder / "metrics.csv", results.metrics())
+
+
+def open_workbook(**given: object) -> Workbook:
+    """Takes the fields of `Options`. Only when no study is named may it fall back to drawings."""
+    options = Options.parse(given, "these options")
+    try:
+        return _open(options, options.study or DEFAULT)
+    except TooFewPhotos as error:
+        if options.study:
+            raise
+        _, *causes = str(error).split("\n  ")
+        return _open(
+            options,
+            OFFLINE,
+            (f"No real source could be had, so '{OFFLINE}' runs instead.", *causes),
+        )
+
+
+def _open(options: Options, name: str, fallback: tuple[str, ...] = ()) -> Workbook:
+    file, project = study_file(name), project_folder()
+    study = load_study(file).adjusted(
+        quick=options.quick, heads=options.heads, seeds=options.seeds, overrides=options.overrides
+    )
+    refuse_unknown("head", study.heads, HEADS)
+    device = pick_device(options.device)
+    if options.prepare:
+        check_backbone(study.recipe)
+
+    data_dir = locate(options.data_dir or os.environ.get("RIPENESS_DATA") or project / "data/raw")
+    out = locate(options.out or project / "reports")
+    for place in (data_dir, out):
+        if place.is_file():
+            raise WorkbookError(f"{place} is a file, where a folder is needed.")
+    folder = out / (file.stem + "-quick" * options.quick)
+    places = Places(project, data_dir, folder / "cache")
+    data = gather(study, places, download=options.prepare, quick=options.quick)
+    settled = {
+        "study": str(file) if name.endswith(".toml") else name,
+        "data_dir": data_dir,
+        "out": out,
+        "device": device,
+    }
+    return Workbook(options.model_copy(update=settled), study, data, folder, device, fallback)

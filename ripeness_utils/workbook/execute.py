@@ -1,0 +1,89 @@
+"""Running one notebook through papermill."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import DeadKernelError
+from papermill.clientwrap import PapermillNotebookClient
+from papermill.engines import Engine, papermill_engines
+
+from ..errors import WorkbookError
+from ..training.loop import Progress
+from .project import project_folder
+
+
+class _OwnInterpreter(AsyncKernelManager):
+    """Blind to installed kernels, Jupyter falls back on the interpreter that is running."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+
+
+class _Client(PapermillNotebookClient):
+    progress: Progress
+
+    def process_message(self, message: dict[str, Any], *cell: Any) -> Any:
+        if update := message["content"].get("metadata", {}).get("progress"):
+            self.progress(*update)
+        return super().process_message(message, *cell)
+
+
+class _Engine(Engine):
+    @classmethod
+    def execute_managed_notebook(cls, manager: Any, kernel_name: str, **options: Any) -> None:
+        client = _Client(
+            manager,
+            kernel_name=kernel_name,
+            kernel_manager_class=_OwnInterpreter,
+            store_widget_state=False,
+            extra_arguments=["--log-level=ERROR"],
+        )
+        client.progress = options["progress"]
+        client.execute()
+
+
+papermill_engines.register("ripeness", _Engine)
+
+
+def execute(notebook: Path, copy: Path, parameters: dict[str, Any], progress: Progress) -> None:
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        papermill.execute_notebook(
+            # papermill takes braces in a path for a template.
+            *(re.sub(r"[{}]", r"\g<0>\g<0>", str(path)) for path in (notebook, copy)),
+            parameters,
+            engine_name="ripeness",
+            kernel_name="python3",
+            cwd=project_folder(),
+            progress_bar=False,
+            progress=progress,
+        )
+    except papermill.PapermillExecutionError as error:
+        cause = (
+            error.evalue
+            if error.ename == WorkbookError.__name__
+            else f"{error.ename}: {error.evalue}"
+        )
+    except DeadKernelError:
+        cause = "its kernel died, perhaps for lack of memory"
+    else:
+        return
+    raise WorkbookError(f"{notebook.stem} failed: {cause}\nThe executed copy is {copy}")
+
+
+def is_whole_copy(copy: Path, notebook: Path) -> bool:
+    """Whether `copy` is today's `notebook`, executed to its end."""
+    try:
+        cells = nbformat.read(copy, 4).cells
+    except (OSError, ValueError):
+        return False
+    own = [
+        cell.source for cell in cells if "injected-parameters" not in cell.metadata.get("tags", [])
+    ]
+    done = all(cell.metadata.get("papermill", {}).get("status") == "completed" for cell in cells)
+    return done and own == [cell.source for cell in nbformat.read(notebook, 4).cells]

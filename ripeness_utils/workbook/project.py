@@ -1,0 +1,63 @@
+"""Where things are, whichever folder a notebook or command was started in."""
+
+import shutil
+from pathlib import Path
+
+from ..errors import WorkbookError
+from ..study import BUILT_IN
+
+PACKAGE = Path(__file__).resolve().parents[1]
+CHAPTERS = ("01_data_mapping", "02_training", "03_evaluation", "04_error_analysis", "05_demo")
+TRAINING = CHAPTERS[1]
+
+
+def _is_project(folder: Path) -> bool:
+    return (folder / "notebooks" / f"{TRAINING}.ipynb").is_file()
+
+
+def project_folder() -> Path:
+    """The workbook that we are inside of, else the clone that this code runs from, else here."""
+    here = Path.cwd()
+    return next(filter(_is_project, [here, *here.parents, PACKAGE.parent]), here)
+
+
+def notebook_file(chapter: str) -> Path:
+    """The project's own copy, which its user may have edited, else the one that we ship."""
+    copies = (
+        folder / "notebooks" / f"{chapter}.ipynb"
+        for folder in (project_folder(), PACKAGE, PACKAGE.parent)
+    )
+    return next(filter(Path.is_file, copies))
+
+
+def locate(path: Path | str) -> Path:
+    """JupyterLab starts kernels in notebooks/, but people write paths from the project's folder."""
+    path, project = Path(path).expanduser(), project_folder()
+    in_notebooks = Path.cwd() == project / "notebooks"
+    from_project = not path.exists() and (in_notebooks or (project / path).exists())
+    return (project / path if from_project else path).resolve()
+
+
+def study_file(name: str) -> Path:
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    if name.endswith(".toml") and locate(name).is_file():
+        return locate(name)
+    raise WorkbookError(
+        f"Unknown study {name!r}. Choose from: {', '.join(BUILT_IN)}, or the path of a .toml file."
+    )
+
+
+def init_project(folder: Path, study: str) -> None:
+    copies = {
+        folder / "notebooks" / f"{chapter}.ipynb": notebook_file(chapter) for chapter in CHAPTERS
+    }
+    copies[folder / "my_study.toml"] = study_file(study)
+    if taken := [str(file) for file in copies if file.exists()]:
+        raise WorkbookError(
+            f"Nothing was copied, since these would be overwritten: {', '.join(taken)}."
+        )
+    for name in ("notebooks", "data/self_collected"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    for file, original in copies.items():
+        shutil.copyfile(original, file)

@@ -1,0 +1,134 @@
+"""One self-contained HTML report from the executed notebooks.
+
+Cell tags decide what goes where:
+
+    finding        also shown in the findings at the top; first of all if tagged `lead` too
+    each-head      in 02, repeated for every head; the rest of 02 appears once
+    photos         left out by --no-photos
+    notebook-only  never in the report
+"""
+
+import copy
+import platform
+from datetime import date
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+import nbformat
+from bs4 import BeautifulSoup
+from latex2mathml.converter import convert as to_mathml
+from nbconvert import HTMLExporter
+from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+from nbformat import NotebookNode
+
+from ..figures.page import notice
+from ..files import write_text
+from .book import Workbook
+from .project import CHAPTERS, TRAINING
+
+TEMPLATE = Path(__file__).with_name("report.html.j2")
+LIBRARIES = (
+    "ripeness-workbook",
+    "torch",
+    "timm",
+    "numpy",
+    "pandas",
+    "pillow",
+    "papermill",
+    "nbconvert",
+)
+
+
+class _Prose(IPythonRenderer):
+    """Browsers draw MathML themselves, so formulas need no script and no network."""
+
+    def inline_math(self, body: str) -> str:
+        return to_mathml(body)
+
+    def block_math(self, body: str) -> str:
+        return to_mathml(body, display="block")
+
+
+def write_report(book: Workbook, *, photos: bool) -> Path:
+    hidden = {"notebook-only"} if photos else {"notebook-only", "photos"}
+    cells = [
+        cell for chapter in CHAPTERS for cell in _cells(book, chapter) if not hidden & _tags(cell)
+    ]
+    findings = [copy.deepcopy(cell) for cell in cells if "finding" in _tags(cell)]
+    findings.sort(key=lambda cell: "lead" not in _tags(cell))
+    contents = nbformat.v4.new_raw_cell()  # the template puts the table of contents here
+    contents.metadata.contents = True
+    merged = nbformat.v4.new_notebook()
+    merged.cells = [*findings, contents, *cells]
+    for number, cell in enumerate(merged.cells):
+        cell.id = f"cell-{number}"
+
+    exporter = HTMLExporter(
+        template_name="basic",
+        raw_template=TEMPLATE.read_text(encoding="utf-8"),
+        filters={
+            "prose": MarkdownWithMath(
+                renderer=_Prose(escape=False, exclude_anchor_links=True)
+            ).render
+        },
+    )
+    context = {
+        "study": book.study,
+        "name": book.folder.name,
+        "date": date.today().isoformat(),
+        "notices": notice(
+            book.notices + ([] if photos else ["Photos are left out of this report."])
+        ),
+        "sources": [book.study.sources[name] for name in book.data.photos["source"].unique()],
+        "devices": sorted({run.record()["device"].upper() for run in book.runs}),
+        "versions": {"Python": platform.python_version()}
+        | {name: _version(name) for name in LIBRARIES},
+    }
+    html, _ = exporter.from_notebook_node(merged, {"report": context})
+    page = BeautifulSoup(html, "html.parser")
+    _number_chapters(page)
+    if not photos:  # by kind as well as by tag, in case of a cell that its author forgot to tag
+        for picture in page.select('img:not([src^="data:image/svg"])'):
+            picture.decompose()
+    write_text(book.folder / "report.html", str(page))
+    return book.folder / "report.html"
+
+
+def _tags(cell: NotebookNode) -> set[str]:
+    return set(cell.metadata.get("tags", []))
+
+
+def _cells(book: Workbook, chapter: str) -> list[NotebookNode]:
+    if chapter != TRAINING:
+        return nbformat.read(book.folder / f"{chapter}.ipynb", 4).cells
+    folders = [run.folder for run in book.runs if run.seed == book.study.seeds[0]]
+    copies = [nbformat.read(folder / f"{chapter}.ipynb", 4).cells for folder in folders]
+    return [
+        cell
+        for alike in zip(*copies, strict=True)
+        for cell in (alike if "each-head" in _tags(alike[0]) else alike[:1])
+    ]
+
+
+def _number_chapters(page: BeautifulSoup) -> None:
+    """Each notebook's title becomes a chapter, with its sections in the table of contents."""
+    (contents,) = page.select("nav > ol")
+    sections = contents
+    for number, heading in enumerate(page.select(".prose :is(h1, h2, h3, h4, h5)")):
+        level = int(heading.name[1])
+        heading.name, heading["id"] = f"h{level + 1}", f"part-{number}"
+        if level <= 2:
+            item, link = page.new_tag("li"), page.new_tag("a", href=f"#part-{number}")
+            link.string = heading.get_text()
+            item.append(link)
+            (contents if level == 1 else sections).append(item)
+            if level == 1:
+                sections = page.new_tag("ul")
+                item.append(sections)
+
+
+def _version(name: str) -> str:
+    try:
+        return version(name)
+    except PackageNotFoundError:
+        return "not installed"
