@@ -37,7 +37,7 @@ def data_summary(data: Dataset) -> list[str]:
         known = rows.loc[rows["group"].isin(train["group"]), "group"].nunique()
         if known:
             lines.append(
-                f"In '{name}', {known} of {rows['group'].nunique()} fruit were also trained on, "
+                f"In “{name}”, {known} of {rows['group'].nunique()} fruit were also trained on, "
                 "so its scores will flatter."
             )
     return lines if lines[1:] else [*lines, "No held-out fruit was also trained on."]
@@ -65,27 +65,26 @@ def verdict(c: Comparison) -> str:
 def answer(results: Results, comparisons: list[Comparison]) -> list[str]:
     """The headline, and then a line per test set."""
     wins = dict.fromkeys(
-        f"{title(c.winner)} makes smaller errors on '{c.test_set}'" for c in comparisons if c.winner
+        f"{title(c.winner)} makes smaller errors on “{c.test_set}”" for c in comparisons if c.winner
     )
     if wins:
         lines = [f"{listed(wins)}."]
     elif comparisons:
-        lines = ["No test set shows that one head is better than another."]
+        lines = ["These tests cannot show that one head is better than another."]
     else:
         lines = ["There is nothing to compare yet: that takes two heads with a seed in common."]
+    lines.append("Heads are compared by mean absolute error (MAE): how many grades off they are.")
     mae = results.metrics().groupby(["test_set", "head"])["mae"].mean()
-    for name in results.study.test_sets:
+    for name, about in results.study.test_sets.items():
         if name not in results.test_sets:
-            lines.append(f"The test set '{name}' is absent, so nothing is known about it.")
+            lines.append(f"“{name}” ({about}) is absent, so nothing is known about it.")
             continue
         scores = listed(f"{mae[name, head]:.3f} for {title(head)}" for head in results.heads)
         pairs = [c for c in comparisons if c.test_set == name]
         verdicts = [
             f"{title(c.first)} − {title(c.second)}: " * (len(pairs) > 1) + verdict(c) for c in pairs
         ]
-        lines.append(
-            " ".join([f"On '{name}', the mean error in grades (MAE) is {scores}.", *verdicts])
-        )
+        lines.append(" ".join([f"On “{name}” ({about}), MAE is {scores}.", *verdicts]))
     return lines
 
 
@@ -105,7 +104,7 @@ def weakest_grades(results: Results) -> list[str]:
         lines.append(
             f"{title(head)} finds every grade every time."
             if recall.min() == 1
-            else f"{title(head)} is weakest on {grade} in '{test_set}', "
+            else f"{title(head)} is weakest on {grade} in “{test_set}”, "
             f"where it finds {recall.min():.1%}."
         )
     return lines

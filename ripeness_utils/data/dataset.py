@@ -97,7 +97,7 @@ def gather(study: Study, places: Places, *, download: bool = True, quick: bool =
     _require(rows["split"].isin(list(study.test_sets)), "no photos to test on", notices)
     notices += [f"No training photo is {grade}." for grade in study.grades if grade not in trained]
     notices += [
-        f"The test set '{name}' is absent: it has no photos."
+        f"The test set “{name}” is absent: it has no photos."
         for name in study.test_sets
         if name not in set(rows["split"])
     ]

@@ -41,7 +41,9 @@ def photos_per_split(data: Dataset) -> HTML:
         _legend_above(ax)
     share = counts.loc["train"] / counts.loc["train"].sum()
     caption = (
-        f"A grade makes up between {share.min():.0%} and {share.max():.0%} of the training photos"
+        f"{share.idxmax()} makes up {share.max():.0%} of the training photos"
+        if share.nunique() > 1
+        else "Every grade has as many training photos"
     )
     return show(figure(caption, panels))
 
@@ -94,6 +96,7 @@ def errors_by_seed(results: Results) -> HTML:
                     clip_on=False,
                 )
             ax.set_xticks(range(len(results.test_sets)), results.test_sets)
+            ax.set_xmargin(0.3 / len(results.test_sets) ** 2)
             ax.set_ylim(0, 1.1 * metrics[column].max() or 0.01)
             if column == "severe_rate":
                 ax.yaxis.set_major_formatter(PercentFormatter(1))
@@ -124,7 +127,7 @@ def confusions(results: Results) -> HTML:
                 )
         right = (rows["distance"] == 0).groupby(rows["head"], sort=False).mean()
         shares = listed(f"{share:.1%} for {title(head)}" for head, share in right.items())
-        figures.append(figure(f"On '{test_set}', the diagonal holds {shares}", panels))
+        figures.append(figure(f"On “{test_set}”, the diagonal holds {shares}", panels))
     return show(*figures)
 
 

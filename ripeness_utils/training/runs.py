@@ -69,7 +69,7 @@ class Run:
 
     def probabilities(self) -> np.ndarray:
         """A row for each of `data.held_out()`, as with `features`."""
-        table = pd.read_csv(self.folder / "predictions.csv", float_precision="round_trip")
+        table = pd.read_csv(self.folder / "predictions.csv")
         return table.filter(regex=r"^p_").to_numpy()
 
     def features(self) -> np.ndarray:

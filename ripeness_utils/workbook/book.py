@@ -72,7 +72,8 @@ class Workbook:
             return Results(self.study, self.data, runs)
         raise WorkbookError(
             f"No finished run in {self.folder} matches these photos, seeds and recipe. Run "
-            "02_training first, with the same parameters, once per head and seed; or `ripeness run`."
+            "02_training first, with the same parameters, for each head and seed; "
+            "or do it all with `ripeness run`."
         )
 
     def write_metrics(self, results: Results) -> None:
@@ -91,7 +92,7 @@ def open_workbook(**given: object) -> Workbook:
         return _open(
             options,
             OFFLINE,
-            (f"No real source could be had, so '{OFFLINE}' runs instead.", *causes),
+            (f"No real source could be had, so “{OFFLINE}” runs instead.", *causes),
         )
 
 

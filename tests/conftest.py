@@ -1,0 +1,93 @@
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+
+from ripeness_utils.workbook.book import open_workbook
+
+ROOT = Path(__file__).parents[1]
+GRADES = ["Unripe", "Turning", "Ripe", "Overripe"]
+TINY_STUDY = """
+title = "Tiny <b>study</b>"
+grades = ["Unripe", "Turning", "Ripe", "Overripe"]
+heads = ["ce", "coral"]
+seeds = [1]
+test_sets = { test = "drawn fruit" }
+sources.drawings = { kind = "drawn", fruit_per_grade = 6, views = 2 }
+sources.own = { kind = "collected", folder = "FOLDER" }
+
+[recipe]
+backbone = "test_resnet"
+pretrained = false
+image_size = 32
+epochs = 3
+batch_size = 16
+"""
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_network():
+    """Send everything but loopback to a proxy that refuses, in child processes too."""
+    with socket.socket() as closed, pytest.MonkeyPatch.context() as patch:
+        closed.bind(("127.0.0.1", 0))
+        for name in ("http_proxy", "https_proxy"):
+            patch.setenv(name, f"http://127.0.0.1:{closed.getsockname()[1]}")
+        patch.setenv("no_proxy", "127.0.0.1,localhost")
+        patch.delenv("RIPENESS_DATA", raising=False)
+        yield
+
+
+def write_tiny_study(folder):
+    file = folder / "tiny.toml"
+    file.write_text(TINY_STUDY.replace("FOLDER", (folder / "own").as_posix()))
+    return file
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    """Opens a study that trains in a second."""
+    study = write_tiny_study(tmp_path)
+    defaults = {"study": str(study), "out": tmp_path / "out", "device": "cpu", "prepare": False}
+    return lambda **options: open_workbook(**defaults | options)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """Work in a project of the test's own, away from the developer's photos."""
+    from ripeness_utils.workbook.project import init_project
+
+    init_project(tmp_path / "project", "course")
+    monkeypatch.chdir(tmp_path / "project")
+    return tmp_path / "project"
+
+
+def save_noise(path, seed, size=8):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pixels = np.random.default_rng(seed).integers(0, 256, (size, size, 3), dtype=np.uint8)
+    Image.fromarray(pixels).save(path)
+    return path
+
+
+def start(*arguments, cwd, **environment):
+    return subprocess.Popen(
+        [sys.executable, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+    )
+
+
+def finish(process):
+    output, _ = process.communicate(timeout=400)
+    return process.returncode, output

@@ -1,0 +1,132 @@
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from ripeness_utils.sources.base import Source
+from ripeness_utils.sources.download import Unavailable
+
+FILES = {
+    "set/Training/Tomato 1/0.jpg": "red",
+    "set/Training/Tomato 1/é.jpg": "redder",
+    "set/Test/Tomato 1/1.jpg": "reddest",
+    "set/Training/Apple 1/0.jpg": "not wanted",
+    "README.md": "not wanted either",
+}
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+    return subprocess.check_output(["git", *identity, *arguments], cwd=folder, text=True).strip()
+
+
+def contents(folder):
+    return {
+        p.relative_to(folder).as_posix(): p.read_text() for p in folder.rglob("*") if p.is_file()
+    }
+
+
+@pytest.fixture
+def upstream(tmp_path):
+    """A repository that has moved on since the pinned commit."""
+    folder = tmp_path / "upstream"
+    for name, text in FILES.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    git(folder, "init", "-q")
+    git(folder, "config", "uploadpack.allowFilter", "true")
+    git(folder, "add", ".")
+    git(folder, "commit", "-qm", "pinned")
+    pinned = git(folder, "rev-parse", "HEAD")
+    (folder / "set/Training/Tomato 1/0.jpg").write_text("changed later")
+    git(folder, "commit", "-qam", "later")
+    return {
+        "repository": folder.as_uri(),
+        "commit": pinned,
+        "path": "set",
+        "patterns": ["*/Tomato*"],
+    }
+
+
+def lose(tmp_path, download, name):
+    blob = git(tmp_path / "upstream", "rev-parse", f"{download['commit']}:{name}")
+    (tmp_path / "upstream/.git/objects" / blob[:2] / blob[2:]).unlink()
+
+
+def test_git_brings_the_pinned_files_with_progress(upstream, tmp_path, capfd):
+    Source(download=upstream).fetch(tmp_path / "data/fruit")
+    wanted = {name.removeprefix("set/"): text for name, text in FILES.items() if "Tomato" in name}
+    assert contents(tmp_path / "data/fruit") == wanted
+    assert "(3/3)" in capfd.readouterr().err  # three files crossed the wire, not five
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"commit": "0" * 40},
+        {"path": "nowhere"},
+        {"patterns": ["Pear*"]},
+        {"repository": "file:///absent"},
+    ],
+)
+def test_a_failed_git_download_leaves_no_folder(upstream, tmp_path, fault):
+    with pytest.raises(Unavailable):
+        Source(download=upstream | fault).fetch(tmp_path / "data/fruit")
+    assert not any(path.is_dir() for path in (tmp_path / "data").iterdir())
+
+
+def test_a_git_transfer_that_breaks_off_leaves_no_folder(upstream, tmp_path):
+    lose(tmp_path, upstream, "set/Test/Tomato 1/1.jpg")
+    with pytest.raises(Unavailable):
+        Source(download=upstream).fetch(tmp_path / "data/fruit")
+    assert not (tmp_path / "data/fruit").exists()
+
+
+def test_what_a_killed_download_left_is_not_used(upstream, tmp_path):
+    (tmp_path / "data/.fruit.partial/fruit").mkdir(parents=True)
+    (tmp_path / "data/.fruit.partial/fruit/half.jpg").write_text("re")
+    Source(download=upstream).fetch(tmp_path / "data/fruit")
+    assert len(contents(tmp_path / "data/fruit")) == 3
+
+
+def test_a_folder_that_is_there_is_left_as_it_is(upstream, tmp_path):
+    (tmp_path / "data/fruit").mkdir(parents=True)
+    Source(download=upstream).fetch(tmp_path / "data/fruit")
+    assert list((tmp_path / "data").rglob("*")) == [tmp_path / "data/fruit"]
+
+
+class Host(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(404 if "gone" in self.path else 200)
+        self.send_header("Content-Length", "99" if "cut" in self.path else "5")
+        self.send_header("Content-Type", "text/html" if "login" in self.path else "image/jpeg")
+        self.end_headers()
+        self.wfile.write(b"whole")
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def url():
+    with HTTPServer(("127.0.0.1", 0), Host) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_web_files_arrive_with_progress(url, tmp_path, capfd):
+    Source(download={"url": url, "files": ["data/a", "b"]}).fetch(tmp_path / "set")
+    assert contents(tmp_path / "set") == {"data/a": "whole", "b": "whole"}
+    assert "100%" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("gone", "404"), ("cut", "could not be fetched"), ("login", "web page"), ("../up", "outside")],
+)
+def test_one_bad_web_file_leaves_no_folder(url, tmp_path, name, cause):
+    with pytest.raises(Unavailable, match=cause):
+        Source(download={"url": url, "files": ["good", name]}).fetch(tmp_path / "set")
+    assert not (tmp_path / "set").exists()

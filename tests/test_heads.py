@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import torch
+from coral_pytorch.dataset import levels_from_labelbatch, proba_to_label
+from coral_pytorch.losses import coral_loss
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import log_loss
+
+from ripeness_utils import scale
+from ripeness_utils.models.heads import HEADS, Coral, CrossEntropy
+
+grade_counts, seeds = st.integers(2, 10), st.integers(0, 10_000)
+
+
+def scrambled(head_type, grades, seed):
+    """Logits of a head with wild parameters, as if training had pushed it anywhere."""
+    torch.manual_seed(seed)
+    head = head_type(5, grades).double().requires_grad_(False)
+    for parameter in head.parameters():
+        parameter.normal_(std=1.5)
+    return head(torch.randn(16, 5).double()), torch.randint(grades, (16,))
+
+
+@given(grade_counts, seeds)
+def test_coral_loss_and_grade_match_coral_pytorch(grades, seed):
+    logits, y = scrambled(Coral, grades, seed)
+    levels = levels_from_labelbatch(y, grades, dtype=torch.float64)
+    assert Coral.loss(logits, y).item() == pytest.approx(coral_loss(logits, levels).item())
+    decoded = scale.DECODERS[Coral.decoder](Coral.probabilities(logits).numpy())
+    assert decoded.tolist() == proba_to_label(logits.sigmoid()).tolist()
+
+
+@given(grade_counts, seeds)
+def test_cross_entropy_is_the_log_loss_of_its_probabilities(grades, seed):
+    logits, y = scrambled(CrossEntropy, grades, seed)
+    probabilities = CrossEntropy.probabilities(logits / 4).numpy()
+    expected = log_loss(y, probabilities, labels=range(grades))
+    assert CrossEntropy.loss(logits / 4, y).item() == pytest.approx(expected)
+    assert scale.DECODERS[CrossEntropy.decoder](probabilities).tolist() == logits.argmax(1).tolist()
+
+
+@pytest.mark.parametrize("head", HEADS)
+@given(grade_counts, seeds)
+def test_every_head_gives_a_distribution_over_the_grades(head, grades, seed):
+    probabilities = HEADS[head].probabilities(scrambled(HEADS[head], grades, seed)[0]).numpy()
+    assert probabilities.shape == (16, grades)
+    assert probabilities.min() >= 0
+    assert probabilities.sum(axis=1) == pytest.approx(1)
+
+
+@given(grade_counts)
+def test_a_new_coral_head_can_favour_every_grade(grades):
+    logits = torch.linspace(-30, 30, 600)[:, None] + Coral(1, grades).biases().detach()
+    assert Coral.probabilities(logits).max(dim=0).values.min() > 0.7
+
+
+def test_mode_median_and_score_read_one_table_differently():
+    probabilities = np.array([[0.4, 0.05, 0.25, 0.3]])
+    assert (scale.mode(probabilities)[0], scale.median(probabilities)[0]) == (0, 2)
+    assert scale.score(probabilities)[0] == pytest.approx(1.45)

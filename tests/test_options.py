@@ -1,0 +1,73 @@
+import pytest
+from conftest import ROOT, finish, start
+from typer.testing import CliRunner
+
+from ripeness_utils.cli import app
+from ripeness_utils.workbook.project import CHAPTERS, locate, notebook_file, project_folder
+
+
+def refusal(*arguments):
+    result = CliRunner().invoke(app, arguments)
+    assert result.exit_code and isinstance(result.exception, SystemExit)
+    return result.output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("--study corse", ["corse", "course, sketchbook"]),
+        ("--heads ce,corral", ["corral", "ce, coral"]),
+        ("--heads ce,ce", ["only once"]),
+        ("--seeds 1,two", ["seeds", "'two'"]),
+        ("--set epoch=2", ["'epoch'", "epochs, batch_size"]),
+        ("--set epochs=0", ["epochs", "greater than 0"]),
+        ("--set learning_rate=nan", ["learning_rate"]),
+        ("--set epochs", ["KEY=VALUE"]),
+        ("--set backbone=resnet18", ["resnet18.tv_in1k"]),
+        ("--set backbone=vit_tiny_patch16_224.augreg_in21k", ["image_size=112"]),
+        ("--device tpu", ["tpu", "cpu"]),
+        ("--out my_study.toml", ["is a file"]),
+    ],
+)
+def test_a_bad_option_is_refused_before_any_work(project, arguments, words):
+    output = refusal("run", *arguments.split())
+    assert all(word in output for word in words), output
+    assert not (project / "reports").exists() and not (project / "data/raw").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("seeds =", "seed =", ["'seed'", "seeds"]),
+        ("every = 3", "evry = 3", ["fruits360", "'evry'", "every"]),
+        ('kind = "turntable"', 'kind = "table"', ["'table'", "turntable"]),
+        ("Unripe = [", "Green = [", ["'Green'", "Unripe, Turning"]),
+        ('test_set = "seen"', 'test_set = "sen"', ["'sen'", "seen, unseen"]),
+        ('["Tomato 11"]', '["Tomato 7"]', ["more than once", "Tomato 7"]),
+        ("[recipe]", "[recipe", ["line"]),
+    ],
+)
+def test_a_bad_study_file_is_refused_with_the_cause(project, old, new, words):
+    study = project / "my_study.toml"
+    study.write_text(study.read_text("utf-8").replace(old, new), "utf-8")
+    output = refusal("run", "--study", "my_study.toml")
+    assert all(word in output for word in words), output
+
+
+def test_init_never_overwrites(project):
+    (project / "my_study.toml").write_text("my edits")
+    assert "overwritten" in refusal("init", str(project))
+    assert (project / "my_study.toml").read_text() == "my edits"
+
+
+@pytest.mark.parametrize("working_folder", [".", "notebooks", "data"])
+def test_paths_mean_the_same_anywhere_in_a_project(project, monkeypatch, working_folder):
+    monkeypatch.chdir(project / working_folder)
+    assert project_folder() == project
+    assert locate("my_study.toml") == project / "my_study.toml"
+    assert notebook_file(CHAPTERS[0]).parent == project / "notebooks"
+
+
+def test_help_does_not_import_torch(tmp_path):
+    status, output = finish(start("-X", "importtime", ROOT / "run_all.py", "--help", cwd=tmp_path))
+    assert status == 0 and "typer" in output and "torch" not in output

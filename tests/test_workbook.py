@@ -1,0 +1,209 @@
+"""The real commands, in real kernels."""
+
+import json
+import shutil
+import time
+import zipfile
+
+import nbformat
+import pandas as pd
+import psutil
+import pytest
+from bs4 import BeautifulSoup
+from conftest import ROOT, finish, save_noise, start, write_tiny_study
+from playwright.sync_api import sync_playwright
+
+from ripeness_utils.errors import WorkbookError
+from ripeness_utils.training.loop import train
+from ripeness_utils.workbook.book import open_workbook
+from ripeness_utils.workbook.execute import execute
+from ripeness_utils.workbook.project import CHAPTERS, notebook_file
+from ripeness_utils.workbook.report import write_report
+
+OUT = "out {é}"  # papermill reads braces as a template
+
+
+@pytest.fixture(scope="module")
+def done(tmp_path_factory):
+    """A study that was killed while training, then started twice at once, under a stray kernel."""
+    folder = tmp_path_factory.mktemp("batch")
+    study = write_tiny_study(folder)
+    study.write_text(
+        study.read_text()
+        .replace("{ test =", '{ lost = "nothing", test =')
+        .replace("epochs = 3", "epochs = 12")
+    )
+    save_noise(folder / "own/<img src=x>/Mushy/a.png", 0)
+    kernel = folder / "jupyter/kernels/python3/kernel.json"
+    kernel.parent.mkdir(parents=True)
+    kernel.write_text(
+        json.dumps({"argv": ["no-such-python"], "display_name": "", "language": "python"})
+    )
+
+    def command():
+        arguments = ["--study", "tiny.toml", "--out", OUT, "--device", "cpu"]
+        return start(
+            ROOT / "run_all.py", *arguments, cwd=folder, JUPYTER_PATH=str(folder / "jupyter")
+        )
+
+    first = command()
+    while not list(folder.rglob("runs/*/checkpoint.safetensors")):
+        assert first.poll() is None, finish(first)
+        time.sleep(0.02)
+    for process in [*psutil.Process(first.pid).children(recursive=True), first]:
+        process.kill()
+    finish(first)
+    outcomes = [finish(process) for process in [command(), command()]]
+    assert [status for status, _ in outcomes] == [0, 0], outcomes
+    book = open_workbook(study=str(study), out=folder / OUT, prepare=False)
+    return book, [output for _, output in outcomes]
+
+
+def report(book):
+    return BeautifulSoup((book.folder / "report.html").read_text("utf-8"), "html.parser")
+
+
+def test_a_study_leaves_the_promised_files(done):
+    book, _ = done
+    metrics = pd.read_csv(book.folder / "metrics.csv")
+    assert {"model", "n", "accuracy", "mae", "severe_rate", "qwk"} < set(metrics)
+    assert metrics[["test_set", "head", "seed"]].to_numpy().tolist() == [
+        ["test", "ce", 1],
+        ["test", "coral", 1],
+    ]
+    assert metrics["chosen"].sum() == 1
+    manifest = pd.read_csv(book.folder / "manifest.csv")
+    assert list(manifest)[:6] == ["path", "source", "fruit", "grade", "group", "split"]
+    assert set(metrics["n"]) == {(manifest["split"] == "test").sum()}
+    copies = list(book.folder.rglob("*.ipynb"))
+    assert {copy.stem for copy in copies} == set(CHAPTERS)
+    assert not any("widgets" in nbformat.read(copy, 4).metadata for copy in copies)
+
+
+def test_the_second_command_waits_and_skips_finished_runs(done):
+    assert sorted((o.count("already done"), "Waiting" in o) for o in done[1]) == [
+        (0, False),
+        (2, True),
+    ]
+
+
+def test_the_kill_changed_no_prediction(done, tmp_path):
+    book, _ = done
+    undisturbed = open_workbook(study=book.options.study, out=tmp_path, prepare=False).runs[0]
+    train(undisturbed)
+    assert (undisturbed.probabilities() == book.runs[0].probabilities()).all()
+
+
+def test_the_report_leads_with_notices_and_findings(done):
+    book, outputs = done
+    page = report(book)
+    headings = [heading.get_text() for heading in page.select("h2")]
+    assert headings[:2] == ["Findings", "Contents"] and headings[-1] == "Versions and credits"
+    assert len(page.select("nav > ol > li")) == 5
+    for words in ["drawings", "“lost” is absent", "Mushy"]:
+        assert words in page.select_one(".notice").get_text() and words in outputs[0]
+    first_table = page.select_one("table").get_text()
+    assert "lost: absent" in first_table
+    assert all(
+        f"{mae:.3f}" in first_table for mae in pd.read_csv(book.folder / "metrics.csv")["mae"]
+    )
+    assert all(page.select_one(link["href"]) for link in page.select("nav a"))
+
+
+def test_the_report_holds_no_code_logs_paths_or_injected_markup(done):
+    page = report(done[0])
+    assert page.h1.get_text() == "Tiny <b>study</b>"
+    assert not page.select("script, pre, progress, img[src=x]")
+    assert page.select("math") and "$" not in page.get_text()
+    assert str(done[0].folder.parent) not in str(page)
+
+
+def test_no_photos_keeps_only_the_charts(done, tmp_path):
+    shutil.copytree(done[0].folder, tmp_path / "tiny")
+    book = open_workbook(study=done[0].options.study, out=tmp_path, prepare=False)
+    write_report(book, photos=False)
+    assert "data:image/jpeg" in str(report(done[0]))
+    assert {image["src"].split(";")[0] for image in report(book).select("img")} == {
+        "data:image/svg+xml"
+    }
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
+@pytest.mark.parametrize("width", [360, 1280])
+def test_the_report_fits_the_screen_and_fetches_nothing(done, width):
+    address, requested = (done[0].folder / "report.html").as_uri(), []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+        page.on("request", lambda request: requested.append(request.url))
+        page.goto(address)
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    assert len([url for url in requested if not url.startswith("data:")]) == 1
+
+
+def papermill(folder, chapter, **parameters):
+    flags = [word for name, value in parameters.items() for word in ("-p", name, value)]
+    arguments = [
+        notebook_file(chapter),
+        "copy.ipynb",
+        "-p",
+        "study",
+        "tiny.toml",
+        "-p",
+        "out",
+        "out",
+    ]
+    return finish(start("-m", "papermill", *arguments, *flags, cwd=folder))
+
+
+def test_training_works_by_itself_and_evaluation_names_what_is_left(tiny, tmp_path):
+    status, output = papermill(tmp_path, "02_training", head="coral", seed=1, quick="false")
+    assert status == 0, output
+    assert [run.finished for run in tiny().runs] == [False, True]
+    status, output = papermill(tmp_path, "03_evaluation")
+    assert status == 0, output
+    assert "has run for them: ce-seed1" in (tmp_path / "copy.ipynb").read_text("utf-8")
+
+
+def test_a_misspelt_parameter_is_refused(tiny, tmp_path):
+    status, output = papermill(tmp_path, "02_training", sed=7)
+    assert status and "Unknown parameter 'sed'. Choose from: study, head, seed" in output
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("chapter", CHAPTERS[2:])
+def test_a_notebook_without_input_says_what_to_run_and_where_its_copy_is(tiny, tmp_path, chapter):
+    parameters = {"study": str(tmp_path / "tiny.toml"), "out": str(tmp_path)}
+    with pytest.raises(WorkbookError, match="Run 02_training first") as failure:
+        execute(notebook_file(chapter), tmp_path / "copy.ipynb", parameters, print)
+    assert str(failure.value).splitlines()[1:] == [
+        f"The executed copy is {tmp_path / 'copy.ipynb'}"
+    ]
+
+
+@pytest.mark.parametrize("chapter", CHAPTERS)
+def test_source_notebooks_hold_no_outputs(chapter):
+    assert not any(cell.get("outputs") for cell in nbformat.read(notebook_file(chapter), 4).cells)
+
+
+def test_the_wheel_runs_in_an_empty_folder_with_no_network(tmp_path):
+    assert (
+        finish(start("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT))[0] == 0
+    )
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
+    (empty := tmp_path / "empty").mkdir()
+
+    def ripeness(*arguments):
+        program = "from ripeness_utils.cli import app; app()"
+        return finish(
+            start("-c", program, *arguments, cwd=empty, PYTHONPATH=str(tmp_path / "site"))
+        )
+
+    status, output = ripeness("run", "--quick", "--heads", "coral")
+    assert status == 0 and "No real source could be had" in output, output
+    assert "No real source could be had" in (
+        empty / "reports/sketchbook-quick/report.html"
+    ).read_text("utf-8")
+    assert ripeness("init", "mine")[0] == 0
+    assert len(list(empty.glob("mine/notebooks/*.ipynb"))) == len(CHAPTERS)
