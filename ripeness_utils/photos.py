@@ -1,8 +1,10 @@
 """The one photo loader, for training and for grading alike."""
 
 import io
+import os
+import re
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from pi_heif import register_heif_opener
@@ -16,29 +18,42 @@ MAX_MEGAPIXELS = 250
 register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_MEGAPIXELS * 10**6 // 2  # Pillow refuses at twice this
 
-Photo = Path | str | BinaryIO
+
+class Crop(NamedTuple):
+    path: Path | str
+    box: tuple[float, ...]  # left, top, right and bottom, as shares of the upright frame
+
+
+Photo = Path | str | BinaryIO | Crop
 
 
 class UnreadablePhoto(WorkbookError):
     pass
 
 
-def is_litter(relative: Path) -> bool:
+def _is_litter(name: str) -> bool:
     """What operating systems and Jupyter leave among photos."""
-    return any(
-        part.startswith(".") or part.lower() in ("__macosx", "thumbs.db", "desktop.ini")
-        for part in relative.parts
-    )
+    return name.startswith(".") or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
 
 
 def list_files(folder: Path) -> list[Path]:
     """Every file below `folder` that someone put there, in the same order on every system."""
-    files = (path for path in folder.rglob("*") if not is_litter(path.relative_to(folder)))
-    return sorted((path for path in files if path.is_file()), key=Path.as_posix)
+    files = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not _is_litter(name)]
+        files += [Path(parent, name) for name in names if not _is_litter(name)]
+    for file in files:
+        if re.search("[\udc80-\udcff]", str(file)):
+            raise WorkbookError(f"Rename {str(file)!a}: its name is not valid text.")
+    return sorted(files, key=Path.as_posix)
 
 
 def open_photo(photo: Photo, size: int) -> Image.Image:
     """Upright sRGB with no metadata. It is decoded only as finely as `size` pixels need."""
+    if isinstance(photo, Crop):
+        left, top, right, bottom = photo.box
+        frame = open_photo(photo.path, round(size / min(right - left, bottom - top)))
+        return frame.crop(tuple(np.multiply(photo.box, frame.size * 2)))
     try:
         with Image.open(photo) as image:
             image.draft(None, (size, size))

@@ -11,6 +11,7 @@ from .errors import Settings, WorkbookError, refuse_unknown
 from .sources.captioned import Captioned
 from .sources.collected import Collected
 from .sources.drawn import Drawn
+from .sources.labelled import Coco, Folders
 from .sources.turntable import Turntable
 
 BUILT_IN = {file.stem: file for file in sorted((Path(__file__).parent / "studies").glob("*.toml"))}
@@ -33,7 +34,9 @@ def _distinct(values: list[Any]) -> list[Any]:
 Listed = (BeforeValidator(_as_list), AfterValidator(_distinct), Field(min_length=1))
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Name = Annotated[str, Field(pattern=r"^\w[\w-]*$")]  # becomes part of a path
-AnySource = Annotated[Turntable | Captioned | Collected | Drawn, Field(discriminator="kind")]
+AnySource = Annotated[
+    Turntable | Captioned | Collected | Folders | Coco | Drawn, Field(discriminator="kind")
+]
 
 
 class Recipe(Settings):

@@ -47,6 +47,7 @@ def no_network():
 
 
 def write_tiny_study(folder):
+    (folder / "own").mkdir()
     file = folder / "tiny.toml"
     file.write_text(TINY_STUDY.replace("FOLDER", (folder / "own").as_posix()))
     return file
@@ -70,7 +71,7 @@ def project(tmp_path, monkeypatch):
     return tmp_path / "project"
 
 
-def save_noise(path, seed, size=8):
+def save_noise(path, seed, size=24):
     path.parent.mkdir(parents=True, exist_ok=True)
     pixels = np.random.default_rng(seed).integers(0, 256, (size, size, 3), dtype=np.uint8)
     Image.fromarray(pixels).save(path)

@@ -195,5 +195,13 @@ def test_only_an_unnamed_study_falls_back_to_drawings(project):
         open_workbook(study="course")
     book = open_workbook()
     assert [folder.name for folder in (project / "reports").iterdir()] == ["sketchbook"]
-    assert "No real source could be had" in book.notices[0]
+    assert "no real source could be had" in book.notices[0]
     assert book.study.drawn
+
+
+def test_a_linked_folder_is_read_and_a_missing_one_is_named(tiny, tmp_path):
+    save_noise(tmp_path / "elsewhere/Ripe/a.png", 0)
+    (tmp_path / "own/banana").symlink_to(tmp_path / "elsewhere")
+    assert "banana/Ripe/a.png" in set(tiny().data.photos["name"])
+    shutil.rmtree(tmp_path / "own")
+    assert "own is absent: there is no folder called own." in tiny().notices

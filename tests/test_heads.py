@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 import torch
-from coral_pytorch.dataset import levels_from_labelbatch, proba_to_label
-from coral_pytorch.losses import coral_loss
+from coral_pytorch.dataset import corn_label_from_logits, levels_from_labelbatch, proba_to_label
+from coral_pytorch.losses import coral_loss, corn_loss
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import log_loss
 
 from ripeness_utils import scale
-from ripeness_utils.models.heads import HEADS, Coral, CrossEntropy
+from ripeness_utils.models.heads import HEADS, Coral, Corn, CrossEntropy
 
 grade_counts, seeds = st.integers(2, 10), st.integers(0, 10_000)
 
@@ -29,6 +29,15 @@ def test_coral_loss_and_grade_match_coral_pytorch(grades, seed):
     assert Coral.loss(logits, y).item() == pytest.approx(coral_loss(logits, levels).item())
     decoded = scale.DECODERS[Coral.decoder](Coral.probabilities(logits).numpy())
     assert decoded.tolist() == proba_to_label(logits.sigmoid()).tolist()
+
+
+@given(grade_counts, seeds, st.integers(0, 9))
+def test_corn_loss_and_grade_match_coral_pytorch(grades, seed, highest):
+    logits, y = scrambled(Corn, grades, seed)
+    y = y.clamp(max=highest)  # the later questions may then have nobody to ask
+    assert Corn.loss(logits, y).item() == pytest.approx(corn_loss(logits, y, grades).item())
+    decoded = scale.DECODERS[Corn.decoder](Corn.probabilities(logits).numpy())
+    assert decoded.tolist() == corn_label_from_logits(logits).tolist()
 
 
 @given(grade_counts, seeds)

@@ -83,5 +83,13 @@ def test_one_unlucky_seed_is_no_finding():
 )
 def test_the_verdict_is_plain_whichever_way_it_goes(per_fruit, words):
     bounds = interval(np.array(per_fruit)[:, None], frames=200)
-    comparison = Comparison("test", "ce", "coral", len(per_fruit), 1, np.mean(per_fruit), bounds)
+    comparison = Comparison(
+        "test", "ce", "coral", len(per_fruit), 3, True, np.mean(per_fruit), bounds
+    )
     assert verdict(comparison).startswith(words)
+
+
+@pytest.mark.parametrize(("seeds", "identified"), [(1, True), (3, False)])
+def test_a_win_on_one_seed_or_on_guessed_fruit_is_hedged(seeds, identified):
+    comparison = Comparison("test", "ce", "coral", 50, seeds, identified, 0.2, (0.1, 0.3))
+    assert verdict(comparison) == "CORAL seems better"

@@ -1,3 +1,4 @@
+import papermill
 import pytest
 from conftest import ROOT, finish, start
 from typer.testing import CliRunner
@@ -52,6 +53,14 @@ def test_a_bad_study_file_is_refused_with_the_cause(project, old, new, words):
     study.write_text(study.read_text("utf-8").replace(old, new), "utf-8")
     output = refusal("run", "--study", "my_study.toml")
     assert all(word in output for word in words), output
+
+
+def test_init_points_the_notebooks_at_the_copied_study(project):
+    for chapter in CHAPTERS:
+        assert (
+            papermill.inspect_notebook(notebook_file(chapter))["study"]["default"]
+            == '"my_study.toml"'
+        )
 
 
 def test_init_never_overwrites(project):

@@ -11,7 +11,7 @@ from ripeness_utils.analysis.insight import saliency
 from ripeness_utils.errors import WorkbookError
 from ripeness_utils.models.network import Network, to_images
 from ripeness_utils.study import BUILT_IN, Recipe, load_study
-from ripeness_utils.training import loop
+from ripeness_utils.training import loop, runs
 from ripeness_utils.training.batches import augment, draw_changes, epoch_batches
 from ripeness_utils.training.loop import kept_epoch, train
 
@@ -106,8 +106,8 @@ def test_the_best_epoch_is_kept_and_the_later_one_on_a_tie():
     )
 
 
-def test_both_heads_learn_and_the_saved_model_is_the_kept_one(tiny):
-    book = tiny(study="sketchbook", seeds=1, overrides={"epochs": 8})
+def test_all_heads_learn_and_the_saved_model_is_the_kept_one(tiny):
+    book = tiny(study="sketchbook", heads="ce,coral,corn", seeds=1, overrides={"epochs": 8})
     for run in book.runs:
         train(run)
     results = book.results()
@@ -197,3 +197,10 @@ def test_saliency_matches_finite_differences(head):
     assert saliency(network, pixels, "grade")[0, 5, 9] == pytest.approx(
         np.linalg.norm(slopes), rel=0.02
     )
+
+
+def test_code_edited_after_its_import_is_not_trained_on(tiny, monkeypatch):
+    run = tiny().runs[0]
+    monkeypatch.setattr(runs, "CODE", runs.CODE[1:])
+    with pytest.raises(WorkbookError, match="Restart the kernel"):
+        train(run)

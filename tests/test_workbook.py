@@ -10,13 +10,13 @@ import pandas as pd
 import psutil
 import pytest
 from bs4 import BeautifulSoup
-from conftest import ROOT, finish, save_noise, start, write_tiny_study
+from conftest import GRADES, ROOT, finish, save_noise, start, write_tiny_study
 from playwright.sync_api import sync_playwright
 
 from ripeness_utils.errors import WorkbookError
 from ripeness_utils.training.loop import train
 from ripeness_utils.workbook.book import open_workbook
-from ripeness_utils.workbook.execute import execute
+from ripeness_utils.workbook.execute import execute, is_whole_copy
 from ripeness_utils.workbook.project import CHAPTERS, notebook_file
 from ripeness_utils.workbook.report import write_report
 
@@ -166,6 +166,27 @@ def test_training_works_by_itself_and_evaluation_names_what_is_left(tiny, tmp_pa
     assert "has run for them: ce-seed1" in (tmp_path / "copy.ipynb").read_text("utf-8")
 
 
+def test_a_copy_whose_kernel_died_is_not_whole(tmp_path):
+    cells = [nbformat.v4.new_code_cell(code) for code in ("import os; os._exit(1)", "1")]
+    nbformat.write(
+        nbformat.v4.new_notebook(cells=cells, metadata={"language_info": {"name": "python"}}),
+        tmp_path / "dies.ipynb",
+    )
+    with pytest.raises(WorkbookError, match="kernel died"):
+        execute(tmp_path / "dies.ipynb", tmp_path / "copy.ipynb", {}, print)
+    assert not is_whole_copy(tmp_path / "copy.ipynb", tmp_path / "dies.ipynb")
+
+
+@pytest.mark.parametrize("count", [2, 10])
+def test_the_worked_examples_hold_for_any_number_of_grades(tiny, tmp_path, count):
+    study, grades = tmp_path / "tiny.toml", json.dumps([f"${k}$" for k in range(count)])
+    study.write_text(study.read_text().replace(json.dumps(GRADES), grades))
+    parameters = {"study": str(study), "out": str(tmp_path / "out"), "head": "corn", "seed": 1}
+    execute(notebook_file("02_training"), tmp_path / "copy.ipynb", parameters, print)
+    assert is_whole_copy(tmp_path / "copy.ipynb", notebook_file("02_training"))
+    assert tiny(heads="corn").runs[0].probabilities().shape[1] == count
+
+
 def test_a_misspelt_parameter_is_refused(tiny, tmp_path):
     status, output = papermill(tmp_path, "02_training", sed=7)
     assert status and "Unknown parameter 'sed'. Choose from: study, head, seed" in output
@@ -201,8 +222,8 @@ def test_the_wheel_runs_in_an_empty_folder_with_no_network(tmp_path):
         )
 
     status, output = ripeness("run", "--quick", "--heads", "coral")
-    assert status == 0 and "No real source could be had" in output, output
-    assert "No real source could be had" in (
+    assert status == 0 and "no real source could be had" in output, output
+    assert "no real source could be had" in (
         empty / "reports/sketchbook-quick/report.html"
     ).read_text("utf-8")
     assert ripeness("init", "mine")[0] == 0

@@ -19,6 +19,7 @@ class Comparison:
     second: str
     fruit: int
     seeds: int
+    identified: bool  # False where groups of photos had to stand in for fruit
     difference: float  # the first head's MAE minus the second's
     interval: tuple[float, float] | None  # 95%; None with too few fruit
 
@@ -41,7 +42,7 @@ def compare_heads(results: Results) -> list[Comparison]:
             if not gaps.empty:
                 fruit = gaps.index.get_level_values("group")
                 difference, interval = float(gaps.to_numpy().mean()), paired_interval(gaps, fruit)
-                sizes = fruit.nunique(), gaps.shape[1]
+                sizes = fruit.nunique(), gaps.shape[1], bool(rows["identified"].all())
                 comparisons.append(
                     Comparison(test_set, first, second, *sizes, difference, interval)
                 )

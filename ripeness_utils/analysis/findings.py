@@ -26,21 +26,27 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def fruit_count(photos: pd.DataFrame) -> str:
+    count = photos["group"].nunique()
+    return f"{count:,} fruit" if photos["identified"].all() else counted(count, "group")
+
+
 def data_summary(data: Dataset) -> list[str]:
     train = data.split("train")
-    fruit = train.groupby("grade")["group"].nunique()
+    thinnest = train.groupby("grade", sort=False)["group"].nunique().idxmin()
     lines = [
-        f"The models learn from {counted(len(train), 'photo')} of {train['group'].nunique()} "
-        f"physical fruit. The thinnest grade, {fruit.idxmin()}, rests on {fruit.min()} of them."
+        f"The models learn from {counted(len(train), 'photo')} of {fruit_count(train)}. "
+        f"{thinnest} rests on {fruit_count(train[train['grade'] == thinnest])}, "
+        "and no grade on fewer."
     ]
     for name, rows in data.held_out().groupby("split", sort=False):
         known = rows.loc[rows["group"].isin(train["group"]), "group"].nunique()
         if known:
             lines.append(
-                f"In “{name}”, {known} of {rows['group'].nunique()} fruit were also trained on, "
+                f"In “{name}”, {known} of {fruit_count(rows)} were also trained on, "
                 "so its scores will flatter."
             )
-    return lines if lines[1:] else [*lines, "No held-out fruit was also trained on."]
+    return lines if lines[1:] else [*lines, "No held-out fruit is known to be trained on too."]
 
 
 def run_summary(run: Run) -> str:
@@ -54,26 +60,25 @@ def run_summary(run: Run) -> str:
 
 def verdict(c: Comparison) -> str:
     if c.interval is None:
-        return f"Too few fruit to tell: {c.fruit}, where an interval needs {MIN_FRUIT}."
-    between = f"95% interval {c.interval[0]:+.3f} to {c.interval[1]:+.3f}"
+        return "Too few fruit to tell"
     if c.winner is None:
-        return f"No detectable difference ({between}, over {c.fruit} fruit)."
-    caveat = " That is one seed, which another may overturn." if c.seeds == 1 else ""
-    return f"{title(c.winner)} is better ({between}, over {c.fruit} fruit).{caveat}"
+        return "No detectable difference"
+    sure = c.identified and c.seeds > 1
+    return f"{title(c.winner)} {'is' if sure else 'seems'} better"
+
+
+def evidence(c: Comparison) -> str:
+    units = f"{c.fruit:,} fruit" if c.identified else counted(c.fruit, "group")
+    if c.interval is None:
+        return f"none: {units}, where it takes {MIN_FRUIT}"
+    return (
+        f"{c.interval[0]:+.3f} to {c.interval[1]:+.3f}, over {units} and {counted(c.seeds, 'seed')}"
+    )
 
 
 def answer(results: Results, comparisons: list[Comparison]) -> list[str]:
     """The headline, and then a line per test set."""
-    wins = dict.fromkeys(
-        f"{title(c.winner)} makes smaller errors on “{c.test_set}”" for c in comparisons if c.winner
-    )
-    if wins:
-        lines = [f"{listed(wins)}."]
-    elif comparisons:
-        lines = ["These tests cannot show that one head is better than another."]
-    else:
-        lines = ["There is nothing to compare yet: that takes two heads with a seed in common."]
-    lines.append("Heads are compared by mean absolute error (MAE): how many grades off they are.")
+    lines = [" ".join([*_transfer(results), _winners(comparisons)])]
     mae = results.metrics().groupby(["test_set", "head"])["mae"].mean()
     for name, about in results.study.test_sets.items():
         if name not in results.test_sets:
@@ -82,10 +87,40 @@ def answer(results: Results, comparisons: list[Comparison]) -> list[str]:
         scores = listed(f"{mae[name, head]:.3f} for {title(head)}" for head in results.heads)
         pairs = [c for c in comparisons if c.test_set == name]
         verdicts = [
-            f"{title(c.first)} − {title(c.second)}: " * (len(pairs) > 1) + verdict(c) for c in pairs
+            f"{title(c.first)} against {title(c.second)}: " * (len(pairs) > 1) + f"{verdict(c)}."
+            for c in pairs
         ]
+        y = results.data.split(name)["y"]
+        blind = y.quantile(0.5, interpolation="lower")  # the constant with the least MAE
+        if (floor := (y - blind).abs().mean()) < mae[name].min():
+            verdicts.append(
+                f"Always answering {results.study.grades[blind]} would do better: {floor:.3f}."
+            )
         lines.append(" ".join([f"On “{name}” ({about}), MAE is {scores}.", *verdicts]))
     return lines
+
+
+def _transfer(results: Results) -> list[str]:
+    right = results.tested["distance"] == 0
+    familiar = right.index.isin(results.data.familiar().index)
+    if familiar.all() or not familiar.any():
+        return []
+    return [
+        f"The models grade {right[familiar].mean():.0%} of test photos correctly when they come "
+        f"from a source that was trained on, and {right[~familiar].mean():.0%} when they do not."
+    ]
+
+
+def _winners(comparisons: list[Comparison]) -> str:
+    if not comparisons:
+        return "There is nothing to compare yet: that takes two heads with a seed in common."
+    wins: dict[str, list[str]] = {}
+    for c in comparisons:
+        if c.winner:
+            beaten = title(c.first if c.winner == c.second else c.second)
+            wins.setdefault(f"{verdict(c)} than {beaten}", []).append(f"“{c.test_set}”")
+    sentences = [f"{win} on {listed(test_sets)}." for win, test_sets in wins.items()]
+    return " ".join(sentences) or "These tests cannot show that one head is better than another."
 
 
 def choice(results: Results) -> str:

@@ -13,11 +13,16 @@ from ..training.runs import Run
 from .results import Results
 
 
+def taking_turns(photos: pd.DataFrame, column: str) -> pd.DataFrame:
+    """Reordered so that each value of `column` has its first photo before any has its second."""
+    return photos.iloc[photos.groupby(column).cumcount().argsort(kind="stable")]
+
+
 def specimens(photos: pd.DataFrame, per_grade: int) -> pd.DataFrame:
-    """A few photos of each grade, taking a second of any fruit only once each has had one."""
-    shuffled = photos.sample(frac=1, random_state=0)
-    varied = shuffled.iloc[shuffled.groupby("group").cumcount().argsort(kind="stable")]
-    return varied.groupby("y").head(per_grade).sort_values("y", kind="stable")
+    """A few random photos of each grade, from as many fruit and sources as possible."""
+    varied = taking_turns(photos.sample(frac=1, random_state=0), "group")
+    grades = (taking_turns(rows, "source")[:per_grade] for _, rows in varied.groupby("y"))
+    return pd.concat(grades)
 
 
 def disagreements(results: Results) -> pd.DataFrame:
@@ -68,11 +73,14 @@ class Projection:
 
 
 def project(run: Run) -> Projection:
-    """The first two principal components of the held-out photos' latent features."""
+    """Two principal components of the features of the training sources' held-out photos."""
     from sklearn.decomposition import PCA  # a second to import, for one notebook
 
-    photos, pca = run.data.held_out(), PCA(2, random_state=0)
-    points = pca.fit_transform(run.features())
+    familiar, pca = (
+        run.data.held_out().index.isin(run.data.familiar().index),
+        PCA(2, random_state=0),
+    )
+    photos, points = run.data.held_out()[familiar], pca.fit_transform(run.features()[familiar])
     # A component's sign is arbitrary: let the higher grades lie towards its positive end.
     points *= np.where((photos["y"] - photos["y"].mean()).to_numpy() @ points < 0, -1, 1)
     photos = photos.assign(PC1=points[:, 0], PC2=points[:, 1])

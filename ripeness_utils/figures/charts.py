@@ -76,30 +76,24 @@ def validation_curves(results: Results) -> HTML:
 
 
 def errors_by_seed(results: Results) -> HTML:
-    metrics, panels = results.metrics(), list[Markup]()
+    metrics, sets, panels = results.metrics(), results.test_sets, list[Markup]()
+    height = 1.2 + 0.2 * len(sets) * len(results.heads)
     for column, label in (("mae", "MAE (grades)"), ("severe_rate", "Severe errors")):
-        with panel(panels, "", "Test set", label) as ax:
-            for head, places, width in _bar_places(results.heads, len(results.test_sets)):
+        with panel(panels, "", label, "Test set", height) as ax:
+            for head, places, width in _bar_places(results.heads, len(sets)):
                 runs = metrics[metrics["head"] == head].pivot(
                     index="seed", columns="test_set", values=column
-                )
-                runs = runs[results.test_sets]
-                ax.bar(places, runs.mean(), width, color=HEAD_COLOURS[head], label=title(head))
-                spread = (np.arange(len(runs)) - (len(runs) - 1) / 2) * 0.6 * width / len(runs)
-                ax.scatter(
-                    np.add.outer(spread, places),
-                    runs,
-                    s=14,
-                    c="white",
-                    edgecolors="black",
-                    zorder=3,
-                    clip_on=False,
-                )
-            ax.set_xticks(range(len(results.test_sets)), results.test_sets)
-            ax.set_xmargin(0.3 / len(results.test_sets) ** 2)
-            ax.set_ylim(0, 1.1 * metrics[column].max() or 0.01)
+                )[sets]
+                ax.barh(places, runs.mean(), width, color=HEAD_COLOURS[head], label=title(head))
+                rows = np.tile(places, len(runs))
+                ax.scatter(runs, rows, s=12, c="white", edgecolors="black", zorder=3, clip_on=False)
+            ax.set_yticks(range(len(sets)), sets)
+            ax.invert_yaxis()
+            ax.set_xlim(0, 1.08 * metrics[column].max() or 0.01)
             if column == "severe_rate":
-                ax.yaxis.set_major_formatter(PercentFormatter(1))
+                ax.xaxis.set_major_formatter(
+                    "{x:.0%}" if metrics[column].max() > 0.08 else "{x:.1%}"
+                )
             _legend_above(ax)
     per_set = metrics.groupby(["test_set", "head"])["mae"]
     swing = (per_set.max() - per_set.min()).max()

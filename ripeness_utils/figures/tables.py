@@ -4,10 +4,11 @@ import pandas as pd
 from IPython.display import HTML
 
 from ..analysis.comparison import Comparison
-from ..analysis.findings import counted, title, verdict
+from ..analysis.findings import counted, evidence, fruit_count, title, verdict
 from ..analysis.metrics import TITLES
 from ..analysis.results import Results
-from ..data.dataset import QUICK_CUT, Dataset
+from ..data.dataset import Dataset
+from ..data.manifest import QUICK_CUT
 from ..scale import DECODERS
 from ..sources.captioned import Captioned
 from ..study import Study
@@ -67,21 +68,10 @@ def splits(study: Study, data: Dataset) -> HTML:
     rows = []
     for name in ("train", "val", *study.test_sets):
         photos = data.split(name)
-        counts = [
-            *((photos["grade"] == grade).sum() for grade in study.grades),
-            len(photos),
-            photos["group"].nunique(),
-        ]
-        rows.append(
-            [
-                name if len(photos) else f"{name} (absent)",
-                *(f"{n:,}" if len(photos) else "–" for n in counts),
-            ]
-        )
-    return table(
-        pd.DataFrame(rows, columns=["Split", *study.grades, "Photos", "Fruit"]),
-        "Photos and physical fruit in each split",
-    )
+        counts = [f"{(photos['grade'] == grade).sum():,}" for grade in study.grades]
+        rows.append([name, *counts, fruit_count(photos) if len(photos) else "absent"])
+    frame = pd.DataFrame(rows, columns=["Split", *study.grades, "Showing"])
+    return table(frame, "Photos of each grade in each split")
 
 
 def recipe(study: Study) -> HTML:
@@ -131,7 +121,7 @@ def _over_seeds(
         if photos.empty:
             rows.append({"set": f"{name}: absent"})
             continue
-        heading = f"{name}: {counted(len(photos), 'photo')} of {photos['group'].nunique()} fruit"
+        heading = f"{name}: {counted(len(photos), 'photo')} of {fruit_count(photos)}"
         for head in results.heads:
             row = {"set": heading, "Head": title(head)}
             for column, runs in columns.items():
@@ -149,20 +139,30 @@ def _mean_and_spread(values: pd.Series) -> str:
 
 def differences(comparisons: list[Comparison]) -> HTML:
     rows = [
-        (f"{title(c.first)} − {title(c.second)}", c.test_set, f"{c.difference:+.3f}", verdict(c))
+        (
+            f"{title(c.first)} − {title(c.second)}",
+            c.test_set,
+            f"{c.difference:+.3f}",
+            verdict(c),
+            evidence(c),
+        )
         for c in comparisons
     ]
     if not rows:
         return say("A comparison needs two heads with a seed in common.")
-    frame = pd.DataFrame(rows, columns=["pair", "Test set", "Difference in MAE", "Verdict"])
+    frame = pd.DataFrame(rows, columns=["pair", "Test set", "MAE gap", "Verdict", "95% interval"])
     return table(frame, "Paired differences", sections="pair", words=True)
 
 
 def hardest_fruit(results: Results, count: int = 6) -> HTML:
-    mae = results.tested.pivot_table("distance", ["group", "split", "grade"], "head")[results.heads]
+    known = results.tested[results.tested["identified"]]
+    mae = known.groupby(["group", "split", "grade", "head"])["distance"].mean().unstack()
+    mae = mae.reindex(columns=results.heads)
     mae = mae.loc[mae.max(axis=1).loc[lambda worst: worst > 0].nlargest(count).index]
     if mae.empty:
         return show()
     names = [f"{group.partition('/')[2]} ({grade}, {split})" for group, split, grade in mae.index]
     frame = mae.rename(columns=title).map("{:.3f}".format).set_axis(pd.Index(names, name="Fruit"))
-    return table(frame.reset_index(), "The fruit with the largest MAE, over all seeds")
+    return table(
+        frame.reset_index(), "Of the fruit known by name, those with the largest MAE over all seeds"
+    )

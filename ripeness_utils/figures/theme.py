@@ -18,7 +18,7 @@ _RIPENING = LinearSegmentedColormap.from_list(
     "ripening", ["#009E73", "#E8C51E", "#D55E00", "#4B2840"]
 )
 HEAD_COLOURS = dict(
-    zip(HEADS, ["#0072B2", "#CC79A7", "#444444", "#56B4E9", "#E69F00"] * 4, strict=False)
+    zip(HEADS, ["#0072B2", "#CC79A7", "#777777", "#56B4E9", "#E69F00"] * 4, strict=False)
 )
 MARKERS = "osD^v<>PXh"  # so that colour is never the only cue
 

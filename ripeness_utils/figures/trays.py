@@ -13,10 +13,11 @@ from markupsafe import Markup
 from PIL import Image
 
 from ..analysis import insight
-from ..analysis.findings import title
+from ..analysis.findings import fruit_count, title
 from ..analysis.results import Results
 from ..data.dataset import Dataset
-from ..photos import UnreadablePhoto, thumbnail
+from ..data.pixels import photo_of
+from ..photos import Photo, UnreadablePhoto, thumbnail
 from ..study import Recipe
 from ..training.batches import augment, draw_changes
 from .page import figure, image, join, say, show
@@ -31,9 +32,9 @@ def jpeg(picture: Image.Image) -> bytes:
     return encoded.getvalue()
 
 
-def tile(picture: Image.Image | str, lines: Iterable[str], colour: str = "#BBBBBB") -> Markup:
+def tile(picture: Image.Image | Photo, lines: Iterable[str], colour: str = "#BBBBBB") -> Markup:
     lines = list(lines)
-    if isinstance(picture, str):
+    if not isinstance(picture, Image.Image):
         try:
             picture = thumbnail(picture, 2 * TILE)
         except UnreadablePhoto as error:  # a file that was left out need not be a photo at all
@@ -51,15 +52,24 @@ def tile(picture: Image.Image | str, lines: Iterable[str], colour: str = "#BBBBB
 def _tray(caption: str, photos: pd.DataFrame, grades: list[str], *lines: Iterable[str]) -> Markup:
     """Photos underlined in their true grade's colour, with a line of text from each of `lines`."""
     colours = grade_colours(grades)
-    rows = zip(photos["path"], photos["grade"], *lines, strict=True)
+    rows = zip(map(photo_of, photos.itertuples()), photos["grade"], *lines, strict=True)
     return figure(
         caption, (tile(path, text, colours.get(grade, "#BBBBBB")) for path, grade, *text in rows)
     )
 
 
+def _origins(photos: pd.DataFrame) -> pd.Series:
+    return photos["label"].where(photos["identified"], photos["source"])
+
+
 def specimens(data: Dataset, per_grade: int = 6) -> HTML:
-    chosen = insight.specimens(data.photos, per_grade).groupby("grade", sort=False)
-    return show(*(_tray(grade, rows, data.grades, rows["label"]) for grade, rows in chosen))
+    """A row per grade of the sources that are trained on, then a row for each of the others."""
+    trays = insight.specimens(data.familiar(), per_grade).groupby("grade", sort=False)
+    figures = [_tray(grade, rows, data.grades, rows["label"]) for grade, rows in trays]
+    for source, photos in data.photos.drop(data.familiar().index).groupby("source", sort=False):
+        rows = insight.specimens(photos, max(1, per_grade // photos["grade"].nunique()))
+        figures.append(_tray(f"For testing only: {source}", rows, data.grades, rows["grade"]))
+    return show(*figures)
 
 
 def left_out(data: Dataset) -> HTML:
@@ -94,20 +104,25 @@ def disagreements(results: Results, count: int = 12) -> HTML:
             if results.heads[1:]
             else "It takes two heads to disagree."
         )
-    caption, photos = f"The heads disagree on photos of {len(photos)} fruit", photos[:count]
+    caption, photos = (
+        f"The heads disagree on photos of {fruit_count(photos)}",
+        insight.taking_turns(photos, "split")[:count],
+    )
     calls = ([f"{head}: {grades[k]}" for k in photos[head]] for head in results.heads)
-    return show(_tray(caption, photos, grades, photos["label"], "true: " + photos["grade"], *calls))
+    return show(
+        _tray(caption, photos, grades, _origins(photos), "true: " + photos["grade"], *calls)
+    )
 
 
 def worst_mistakes(results: Results, count: int = 6) -> HTML:
     grades, figures = results.study.grades, []
     for head in results.heads:
-        photos = insight.worst_mistakes(results, head)[:count]
+        photos = insight.taking_turns(insight.worst_mistakes(results, head), "split")[:count]
         calls = [f"called: {grades[k]}" for k in photos["predicted"]]
         losses = [f"loss {row.loss:.1f}, seed {row.seed}" for row in photos.itertuples()]
         caption = f"{title(head)}: {'highest-loss mistakes' if calls else 'no mistakes'}"
         truths = [f"true: {grade}" for grade in photos["grade"]]
-        figures.append(_tray(caption, photos, grades, photos["label"], truths, calls, losses))
+        figures.append(_tray(caption, photos, grades, _origins(photos), truths, calls, losses))
     return show(*figures)
 
 

@@ -1,12 +1,13 @@
 """The demo's widgets: upload a photo, give its path, or pick one from the tray."""
 
 import io
-from pathlib import Path
+import os
 from typing import Any
 
 import ipywidgets as widgets
 import pandas as pd
 
+from ..data.pixels import photo_of
 from ..figures.page import notice, say, show
 from ..figures.trays import jpeg
 from ..photos import SUFFIXES, Photo, UnreadablePhoto, thumbnail
@@ -36,7 +37,7 @@ class Bench(widgets.VBox):
 
     def _from_path(self) -> None:
         typed = self.path.value.strip().strip("\"'")  # file managers copy paths in quotes
-        self.grade(Path(typed).expanduser(), typed or "an empty path")
+        self.grade(os.path.expanduser(typed), typed or "an empty path")  # noqa: PTH111 (never raises)
 
     def _uploader(self) -> widgets.FileUpload:
         uploader = widgets.FileUpload(accept=",".join(SUFFIXES), description="Upload a photo")
@@ -55,9 +56,11 @@ class Bench(widgets.VBox):
 
     def _specimen(self, row: Any) -> widgets.VBox:
         size = {"width": "84px", "height": "84px", "object_fit": "contain"}
-        picture = widgets.Image(value=jpeg(thumbnail(row.path, 168)), format="jpeg", layout=size)
+        picture = widgets.Image(
+            value=jpeg(thumbnail(photo_of(row), 168)), format="jpeg", layout=size
+        )
         button = widgets.Button(
             description=row.grade, tooltip="Grade this photo", layout={"width": "84px"}
         )
-        button.on_click(lambda _: self.grade(row.path, f"{row.label}, labelled {row.grade}"))
+        button.on_click(lambda _: self.grade(photo_of(row), f"{row.label}, labelled {row.grade}"))
         return widgets.VBox([picture, button])

@@ -54,16 +54,50 @@ class Coral(nn.Module):
 
     @staticmethod
     def loss(logits: Tensor, y: Tensor) -> Tensor:
-        exceeds = y[:, None] > torch.arange(logits.shape[1], device=y.device)
-        losses = F.binary_cross_entropy_with_logits(
-            logits, exceeds.to(logits.dtype), reduction="none"
-        )
-        return losses.sum(dim=1).mean()
+        return _threshold_losses(logits, y).sum(dim=1).mean()
 
     @staticmethod
     def probabilities(logits: Tensor) -> Tensor:
-        above = logits.sigmoid()
-        return F.pad(above, (1, 0), value=1.0) - F.pad(above, (0, 1), value=0.0)
+        return _differences(logits.sigmoid())
 
 
-HEADS: dict[str, type[CrossEntropy | Coral]] = {"ce": CrossEntropy, "coral": Coral}
+class Corn(nn.Module):
+    """K − 1 conditional questions, each with weights of its own: P(y > k | y ≥ k)."""
+
+    title = "CORN"
+    decoder = "median"
+
+    def __init__(self, features: int, grades: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(features, grades - 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.linear(features)
+
+    @staticmethod
+    def loss(logits: Tensor, y: Tensor) -> Tensor:
+        # A mask, not a subset: a batch may hold no fruit that reaches the last question.
+        asked = y[:, None] >= torch.arange(logits.shape[1], device=y.device)
+        return (_threshold_losses(logits, y) * asked).sum() / asked.sum()
+
+    @staticmethod
+    def probabilities(logits: Tensor) -> Tensor:
+        return _differences(logits.sigmoid().cumprod(dim=1))
+
+
+def _threshold_losses(logits: Tensor, y: Tensor) -> Tensor:
+    """N × (K − 1): the binary cross-entropy of each question "is y > k?"."""
+    exceeds = y[:, None] > torch.arange(logits.shape[1], device=y.device)
+    return F.binary_cross_entropy_with_logits(logits, exceeds.to(logits.dtype), reduction="none")
+
+
+def _differences(above: Tensor) -> Tensor:
+    """From P(y > k) to P(y = k)."""
+    return F.pad(above, (1, 0), value=1.0) - F.pad(above, (0, 1), value=0.0)
+
+
+HEADS: dict[str, type[CrossEntropy | Coral | Corn]] = {
+    "ce": CrossEntropy,
+    "coral": Coral,
+    "corn": Corn,
+}

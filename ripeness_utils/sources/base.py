@@ -12,7 +12,10 @@ from ..errors import Settings
 from ..files import staged
 from .download import GitFiles, Unavailable, WebFiles
 
+UNMAPPED = "no grade is mapped"
+
 Share = Annotated[float, Field(ge=0, lt=1)]
+Likeness = Annotated[float, Field(gt=0, le=1)]
 
 
 @dataclass(frozen=True)
@@ -34,12 +37,18 @@ class Specimen:
     grade: str = ""
     split: str = ""  # set where the source itself decides
     reason: str = ""  # why it is left out
+    box: str = ""  # for a fruit in a larger photo: left, top, right and bottom, as shares
+    identified: bool = False  # whether `group` is known to be one whole physical fruit
 
 
 @dataclass(frozen=True)
 class Listing:
     specimens: list[Specimen]
     notices: list[str] = field(default_factory=list)  # what differs from what the study expects
+
+    @classmethod
+    def lacking(cls, specimens: list[Specimen], missing: list[str]) -> "Listing":
+        return cls(specimens, [f"this copy lacks {', '.join(missing)}"] if missing else [])
 
 
 class Source(Settings):
@@ -50,7 +59,9 @@ class Source(Settings):
     val_share: Share = 0.15
     test_share: Share = 0.0
     test_set: str = "test"
+    test_only: bool = False
     split_by: Literal["fruit", "photo"] = "fruit"
+    likeness: Likeness | None = None  # photos that correlate this well are taken for one fruit
 
     @model_validator(mode="after")
     def _leaves_photos_to_train_on(self) -> Self:

@@ -5,16 +5,23 @@ from pathlib import Path
 from typing import Literal
 
 from ..photos import list_files
-from .base import Listing, Places, Share, Source, Specimen
+from .base import Likeness, Listing, Places, Share, Source, Specimen
+from .download import Unavailable
+
+USUAL_FOLDER = Path("data/self_collected")  # it may well be empty, or missing
 
 
 class Collected(Source):
     kind: Literal["collected"]
-    folder: Path = Path("data/self_collected")  # from the project's folder
+    folder: Path = USUAL_FOLDER  # from the project's folder
+    download: None = None
     test_share: Share = 0.15
+    likeness: Likeness | None = 0.9
 
     def read(self, name: str, grades: Sequence[str], places: Places) -> Listing:
         root = places.project / self.folder.expanduser()
+        if self.folder != USUAL_FOLDER and not root.is_dir():
+            raise Unavailable(f"there is no folder called {root.name}")
         by_folder_name = {grade.casefold(): grade for grade in grades}
         specimens, strays = [], set()
         for path in list_files(root):
@@ -33,6 +40,7 @@ class Collected(Source):
                     label=f"{fruit}/{label}",
                     grade=grade,
                     reason="" if grade else "not in a <fruit>/<grade> folder",
+                    identified=bool(one_fruit),
                 )
             )
         notice = (

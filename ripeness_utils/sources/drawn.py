@@ -44,7 +44,15 @@ class Drawn(Source):
                         draw(fruit, ripeness, (self.seed, number), view).save(draft)
                 group = f"{fruit} {number}"
                 specimens.append(
-                    Specimen(path, path.stem, fruit, group, f"drawn {fruit}", grades[rank])
+                    Specimen(
+                        path,
+                        path.stem,
+                        fruit,
+                        group,
+                        f"drawn {fruit}",
+                        grades[rank],
+                        identified=True,
+                    )
                 )
         return Listing(specimens)
 

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from ..photos import list_files
-from .base import Listing, Places, Source, Specimen
+from .base import UNMAPPED, Listing, Places, Source, Specimen
 from .download import Unavailable
 
 
@@ -50,7 +50,7 @@ class Turntable(Source):
                 fruit = variety.partition(" ")[0]
                 if fruit not in fruits:
                     continue
-                reason = "" if variety in grade_of else why_not.get(variety, "no grade is mapped")
+                reason = "" if variety in grade_of else why_not.get(variety, UNMAPPED)
                 for frame in list_files(folder)[:: self.every]:
                     found.add((part, variety))
                     specimens.append(
@@ -63,6 +63,7 @@ class Turntable(Source):
                             grade=grade_of.get(variety, ""),
                             split=self.held_out_set if variety in self.held_out else split,
                             reason=reason,
+                            identified=True,
                         )
                     )
         if not specimens:
@@ -73,4 +74,4 @@ class Turntable(Source):
             parts = [part for part in ("Training", "Test") if (part, variety) not in found]
             if parts:
                 missing.append(variety if len(parts) == 2 else f"{parts[0]}/{variety}")
-        return Listing(specimens, [f"this copy lacks {', '.join(missing)}"] if missing else [])
+        return Listing.lacking(specimens, missing)

@@ -14,13 +14,14 @@ from ..files import locked
 from ..models.network import Network
 from .batches import epoch_batches, steps_per_epoch
 from .checkpoint import TrainingState
-from .runs import Run
+from .runs import Run, code_version
 
 Progress = Callable[[float, str], None]  # the share that is done, and a few words on it
 
 
 def train(run: Run, device: str = "cpu", progress: Progress = lambda done, text: None) -> None:
     """Bring a run to its end: from nothing, from its last whole epoch, or by leaving it alone."""
+    code_version()
     checkpoint = run.folder / "checkpoint.safetensors"
     with locked(run.folder / ".training.lock", f"training {run.name}"):
         if not run.trained:

@@ -7,7 +7,7 @@ taken for a new one, nor be overwritten by it.
 import ast
 import json
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from torch import Tensor
 
 from .. import scale
 from ..data.dataset import Dataset
+from ..errors import WorkbookError
 from ..files import digest, file_digest, staged, write_csv, write_text
 from ..models.network import Network
 from ..study import Recipe
@@ -49,7 +50,7 @@ class Run:
     @cached_property
     def folder(self) -> Path:
         photos = self.data.fingerprint(self.data.split("train", "val"))
-        key = digest(photos, self.recipe.model_dump(), _code_fingerprint())
+        key = digest(photos, self.recipe.model_dump(), code_version())
         return self.study_folder / "runs" / f"{self.name}-{key[:10]}"
 
     @property
@@ -122,8 +123,17 @@ class Run:
         return {"files": {name: file_digest(self.folder / name) for name in files}}
 
 
-@cache
 def _code_fingerprint() -> str:
     """Readers are invited to edit the heads and the loop. Comments and layout do not count."""
     package = Path(__file__).parents[1]
     return digest([ast.unparse(ast.parse((package / file).read_bytes())) for file in CODE])
+
+
+_IMPORTED_CODE = _code_fingerprint()
+
+
+def code_version() -> str:
+    """Code that was edited after its import would file a run under the wrong key."""
+    if _code_fingerprint() != _IMPORTED_CODE:
+        raise WorkbookError("The training code was edited. Restart the kernel or the command.")
+    return _IMPORTED_CODE

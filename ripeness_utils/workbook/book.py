@@ -8,7 +8,8 @@ from typing import Any
 from pydantic import Field
 
 from ..analysis.results import Results
-from ..data.dataset import Dataset, TooFewPhotos, gather
+from ..data.dataset import Dataset
+from ..data.manifest import TooFewPhotos, gather
 from ..errors import Settings, WorkbookError, refuse_unknown
 from ..files import write_csv
 from ..models.choices import check_backbone, pick_device
@@ -88,12 +89,8 @@ def open_workbook(**given: object) -> Workbook:
     except TooFewPhotos as error:
         if options.study:
             raise
-        _, *causes = str(error).split("\n  ")
-        return _open(
-            options,
-            OFFLINE,
-            (f"No real source could be had, so “{OFFLINE}” runs instead.", *causes),
-        )
+        why = f"The “{DEFAULT}” study has {error.lack}, so “{OFFLINE}” runs instead."
+        return _open(options, OFFLINE, (why, *error.notices))
 
 
 def _open(options: Options, name: str, fallback: tuple[str, ...] = ()) -> Workbook:

@@ -85,5 +85,8 @@ def is_whole_copy(copy: Path, notebook: Path) -> bool:
     own = [
         cell.source for cell in cells if "injected-parameters" not in cell.metadata.get("tags", [])
     ]
-    done = all(cell.metadata.get("papermill", {}).get("status") == "completed" for cell in cells)
+    # papermill calls even the cells that it never reached "completed".
+    code = [cell for cell in cells if cell.cell_type == "code" and cell.source.strip()]
+    failed = any(output.output_type == "error" for cell in code for output in cell.outputs)
+    done = not failed and all(cell.execution_count for cell in code)
     return done and own == [cell.source for cell in nbformat.read(notebook, 4).cells]

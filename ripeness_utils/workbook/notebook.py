@@ -1,7 +1,9 @@
 """What a notebook needs from inside its kernel."""
 
 import ast
+import re
 import time
+from itertools import pairwise
 
 from IPython import get_ipython
 from IPython.display import HTML, display
@@ -41,10 +43,9 @@ def _refuse_misspelt_parameters() -> None:
     """papermill only warns of a name that the parameters cell lacks, then runs on the default."""
     shell = get_ipython()
     cells = shell.user_ns["In"] if shell else []
-    for index, cell in enumerate(cells):
-        if cell.startswith(INJECTED):
-            refuse_unknown("parameter", _assigned(cell), _assigned(cells[index - 1]))
-            return
+    for defaults, cell in pairwise(cells):
+        if cell.startswith(INJECTED) and re.search(r"^study = ", defaults, re.MULTILINE):
+            refuse_unknown("parameter", _assigned(cell), _assigned(defaults))
 
 
 def _assigned(cell: str) -> list[str]:

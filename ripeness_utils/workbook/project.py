@@ -1,6 +1,5 @@
 """Where things are, whichever folder a notebook or command was started in."""
 
-import shutil
 from pathlib import Path
 
 from ..errors import WorkbookError
@@ -9,6 +8,9 @@ from ..study import BUILT_IN
 PACKAGE = Path(__file__).resolve().parents[1]
 CHAPTERS = ("01_data_mapping", "02_training", "03_evaluation", "04_error_analysis", "05_demo")
 TRAINING = CHAPTERS[1]
+# The first line of each notebook's parameters, as its JSON spells it.
+DEFAULT_STUDY_LINE = "study = None  # the default study"
+OWN_STUDY_LINE = r"study = \"my_study.toml\"  # your own"
 
 
 def _is_project(folder: Path) -> bool:
@@ -60,4 +62,5 @@ def init_project(folder: Path, study: str) -> None:
     for name in ("notebooks", "data/self_collected"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     for file, original in copies.items():
-        shutil.copyfile(original, file)
+        text = original.read_text(encoding="utf-8")
+        file.write_text(text.replace(DEFAULT_STUDY_LINE, OWN_STUDY_LINE), encoding="utf-8")

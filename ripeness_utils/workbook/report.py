@@ -4,6 +4,7 @@ Cell tags decide what goes where:
 
     finding        also shown in the findings at the top; first of all if tagged `lead` too
     each-head      in 02, repeated for every head; the rest of 02 appears once
+    head-<name>    only when that head is in the grid
     photos         left out by --no-photos
     notebook-only  never in the report
 """
@@ -23,6 +24,7 @@ from nbformat import NotebookNode
 
 from ..figures.page import notice
 from ..files import write_text
+from ..models.heads import HEADS
 from .book import Workbook
 from .project import CHAPTERS, TRAINING
 
@@ -51,6 +53,7 @@ class _Prose(IPythonRenderer):
 
 def write_report(book: Workbook, *, photos: bool) -> Path:
     hidden = {"notebook-only"} if photos else {"notebook-only", "photos"}
+    hidden |= {f"head-{head}" for head in HEADS if head not in book.study.heads}
     cells = [
         cell for chapter in CHAPTERS for cell in _cells(book, chapter) if not hidden & _tags(cell)
     ]

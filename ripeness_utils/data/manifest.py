@@ -1,0 +1,149 @@
+"""Gathering a study's sources into one manifest: list, weed out, group by fruit, split."""
+
+import json
+from contextlib import suppress
+from dataclasses import fields
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..errors import WorkbookError
+from ..files import digest, file_digest, write_text
+from ..sources.base import Places, Specimen
+from ..sources.download import Unavailable
+from ..study import Study
+from .dataset import Dataset
+from .pixels import cached_pixels, decode
+from .splits import beyond, draw_splits
+
+FIRST_COLUMNS = ["path", "source", "fruit", "grade", "group", "split", "reason"]
+COLUMNS = list(dict.fromkeys([*FIRST_COLUMNS, *(f.name for f in fields(Specimen)), "checksum"]))
+QUICK_CUT = "not needed for a quick run"
+COPY, CONFLICT = "an exact copy of another photo", "the same photo stands under two grades"
+
+
+class TooFewPhotos(WorkbookError):
+    def __init__(self, lack: str, notices: list[str]) -> None:
+        super().__init__("\n  ".join([f"The study has {lack}.", *notices]))
+        self.lack, self.notices = lack, notices
+
+
+def gather(study: Study, places: Places, *, download: bool = True, quick: bool = False) -> Dataset:
+    rows, notices = _list_sources(study, places, download)
+    if not ((rows["reason"] == "") & (rows["split"] == "")).any():
+        raise TooFewPhotos("no photos to train on (no real source could be had)", notices)
+
+    # Candidates come first, so that a row's index is also its place in the pixel cache.
+    rows = rows.sort_values("reason", key=lambda why: why != "", kind="stable", ignore_index=True)
+    pixels, faults = cached_pixels(
+        _usable(rows), study.recipe.image_size, places.cache / "pixels.safetensors"
+    )
+    rows.loc[: len(faults) - 1, "reason"] = [fault and f"unreadable: {fault}" for fault in faults]
+    _exclude_copies(rows)
+    notices += _losses(rows, study)
+
+    rows.loc[rows["reason"] != "", "split"] = "excluded"
+    for name, usable in _usable(rows).groupby("source"):
+        source = study.sources[name]
+        if source.likeness:
+            merged = _merge_lookalikes(
+                usable, source.likeness, places.cache / f"{name}-groups.json"
+            )
+            rows.loc[usable.index, "group"] = merged
+        undecided = rows.loc[usable.index].query("split == ''")
+        rows.loc[undecided.index, "split"] = draw_splits(undecided, source)
+    if quick:
+        rows.loc[beyond(_usable(rows), study.quick.photos), ["split", "reason"]] = (
+            "excluded",
+            QUICK_CUT,
+        )
+    return Dataset(study.grades, rows, notices + _gaps(rows, study, notices), pixels)
+
+
+def _usable(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[rows["reason"] == ""]
+
+
+def _list_sources(study: Study, places: Places, download: bool) -> tuple[pd.DataFrame, list[str]]:
+    rows, notices, content = [], [], cache(file_digest)
+    for name, source in study.sources.items():
+        try:
+            if download:
+                source.fetch(places.downloads / name)
+            listing = source.read(name, study.grades, places)
+        except Unavailable as error:
+            notices.append(f"{name} is absent: {error}.")
+            continue
+        notices += [f"{name}: {notice}." for notice in listing.notices]
+        for specimen in listing.specimens:
+            row = vars(specimen) | {
+                "source": name,
+                "group": f"{name}/{specimen.group}",
+                "checksum": "",
+            }
+            row |= {"path": str(specimen.path)} | (
+                {"split": source.test_set} if source.test_only else {}
+            )
+            try:
+                if not specimen.reason:
+                    whole = content(specimen.path)
+                    row["checksum"] = digest(whole, specimen.box) if specimen.box else whole
+            except OSError as error:
+                row["reason"] = f"unreadable: {error.strerror}"
+            rows.append(row)
+    return pd.DataFrame(rows, columns=COLUMNS), notices
+
+
+def _exclude_copies(rows: pd.DataFrame) -> None:
+    """A file that is there twice could be trained on and then tested on."""
+    usable = _usable(rows)
+    rows.loc[usable.index[usable["checksum"].duplicated()], "reason"] = COPY
+    grades = usable.groupby("checksum")["grade"].transform("nunique")
+    rows.loc[usable.index[grades > 1], "reason"] = CONFLICT
+
+
+def _losses(rows: pd.DataFrame, study: Study) -> list[str]:
+    """What the user can put right. A public set's own copies are only listed in notebook 01."""
+    own = rows["source"].map(lambda name: study.sources[name].download is None)
+    notices = []
+    for why, lost in (
+        ("that cannot be read", rows["reason"].str.startswith("unreadable")),
+        ("found more than once", own & rows["reason"].isin([COPY, CONFLICT])),
+    ):
+        for source, names in rows[lost].groupby("source")["name"]:
+            more = f" and {len(names) - 5} more (see manifest.csv)" if len(names) > 5 else ""
+            notices.append(f"{source}: left out files {why}: {', '.join(names[:5])}{more}.")
+    return notices
+
+
+def _merge_lookalikes(rows: pd.DataFrame, likeness: float, memo: Path) -> pd.Series:
+    """Groups that hold photos alike become one, under the first of their names."""
+    code = file_digest(Path(__file__).with_name("lookalikes.py"))
+    key, numbers = digest(rows[["checksum", "group"]].to_numpy().tolist(), likeness, code), None
+    with suppress(OSError, ValueError):
+        numbers = json.loads(memo.read_bytes()).get(key)
+    if numbers is None:
+        from . import lookalikes  # a second to import, and seldom needed
+
+        pixels, _ = decode(rows, lookalikes.SIZE)
+        numbers = lookalikes.lookalike_groups(pixels, rows["group"].to_numpy(), likeness)
+        write_text(memo, json.dumps({key: numbers}))
+    return rows["group"].groupby(np.array(numbers)).transform("first")
+
+
+def _gaps(rows: pd.DataFrame, study: Study, notices: list[str]) -> list[str]:
+    """Name the grades and test sets that have no photos, or refuse if too little is left."""
+    trained, splits = set(rows.loc[rows["split"] == "train", "grade"]), set(rows["split"])
+    if len(trained) < 2:
+        raise TooFewPhotos("fewer than two grades to train on", notices)
+    if "val" not in splits:
+        raise TooFewPhotos("too few photos to set any aside for validation", notices)
+    if not splits & set(study.test_sets):
+        raise TooFewPhotos("no photos to test on", notices)
+    return [f"No training photo is {grade}." for grade in study.grades if grade not in trained] + [
+        f"The test set “{name}” is absent: it has no photos."
+        for name in study.test_sets
+        if name not in splits
+    ]

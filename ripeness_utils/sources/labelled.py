@@ -1,0 +1,85 @@
+"""Public sets with labels of their own: a folder per label, or COCO boxes."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import PositiveInt
+
+from ..photos import SUFFIXES, list_files
+from .base import UNMAPPED, Likeness, Listing, Places, Source, Specimen
+from .download import Unavailable
+
+
+class Labelled(Source):
+    fruit: str
+    labels: dict[str, str]  # the source's own label → grade
+
+    def grades_used(self) -> list[str]:
+        return list(self.labels.values())
+
+    def _specimen(self, path: Path, name: str, group: str, label: str, **more: Any) -> Specimen:
+        grade = self.labels.get(label, "")
+        details: dict[str, Any] = {"reason": "" if grade else UNMAPPED} | more
+        return Specimen(path, name, self.fruit, group, label, grade, **details)
+
+    def _listing(self, specimens: list[Specimen]) -> Listing:
+        if not specimens:
+            raise Unavailable("the data folder holds none of its photos")
+        found = {specimen.label for specimen in specimens}
+        missing = [label for label in self.labels if label not in found]
+        return Listing.lacking(specimens, missing)
+
+
+class Folders(Labelled):
+    """A photo's label is its folder's name. Any split above that is ignored: such splits leak."""
+
+    kind: Literal["folders"]
+    likeness: Likeness | None = 0.9
+
+    def read(self, name: str, grades: Sequence[str], places: Places) -> Listing:
+        root, specimens = places.downloads / name, []
+        for path in list_files(root):
+            if path.suffix.lower() in SUFFIXES:
+                stem = path.relative_to(root).with_suffix("").as_posix()
+                specimens.append(self._specimen(path, stem, stem, path.parent.name))
+        return self._listing(specimens)
+
+
+class Coco(Labelled):
+    """One specimen per annotated box, in photos of many fruit."""
+
+    kind: Literal["coco"]
+    min_side: PositiveInt = 48  # in the annotations' pixels
+    run_length: PositiveInt = 10  # photos that are next to each other by name may show one truss
+
+    def read(self, name: str, grades: Sequence[str], places: Places) -> Listing:
+        files = list_files(places.downloads / name)
+        photos = sorted((f for f in files if f.suffix.lower() in SUFFIXES), key=lambda f: f.stem)
+        place_of = {photo.stem: place for place, photo in enumerate(photos)}
+        specimens = []
+        for file in (f for f in files if f.suffix == ".json"):
+            try:
+                coco = json.loads(file.read_bytes())
+                images = {image["id"]: image for image in coco["images"]}
+                labels = {category["id"]: category["name"] for category in coco["categories"]}
+                for box in coco["annotations"]:
+                    image = images[box["image_id"]]
+                    place = place_of[Path(image["file_name"]).stem]
+                    label = labels[box["category_id"]]
+                    specimens.append(self._crop(photos[place], place, image, box, label))
+            except (ValueError, KeyError, TypeError) as error:
+                raise Unavailable(f"{file.name} does not fit its photos ({error!r})") from None
+        return self._listing(specimens)
+
+    def _crop(self, photo: Path, place: int, image: Any, box: Any, label: str) -> Specimen:
+        x, y, width, height = box["bbox"]
+        edges = zip(
+            (x, y, x + width, y + height), (image["width"], image["height"]) * 2, strict=True
+        )
+        more = {"box": " ".join(f"{min(max(edge / side, 0), 1):.4f}" for edge, side in edges)}
+        if min(width, height) < self.min_side:
+            more["reason"] = f"its box is under {self.min_side} pixels across"
+        run = f"run {place // self.run_length + 1}"
+        return self._specimen(photo, f"{photo.stem}#{box['id']}", run, label, **more)
