@@ -12,6 +12,7 @@ from ..analysis.insight import Projection
 from ..analysis.metrics import confusion, distances
 from ..analysis.results import Results
 from ..data.dataset import Dataset
+from ..study import Study
 from ..training.runs import Run
 from .page import figure, show
 from .theme import HEAD_COLOURS, MARKERS, grade_colours, panel
@@ -26,10 +27,12 @@ def cost_matrices(grades: list[str]) -> HTML:
     return show(figure("On a scale, a mistake costs more the further off it is", panels))
 
 
-def photos_per_split(data: Dataset) -> HTML:
+def photos_per_split(study: Study, data: Dataset) -> HTML:
     counts = pd.crosstab(data.photos["split"], data.photos["grade"])
     counts = counts.reindex(columns=data.grades, fill_value=0)
-    counts = counts.loc[sorted(counts.index, key=lambda name: (name != "train", name != "val"))]
+    counts = counts.loc[
+        [name for name in ("train", "val", *study.test_sets) if name in counts.index]
+    ]
     panels: list[Markup] = []
     with panel(panels, "", "Photos", "Split", height=1.3 + 0.35 * len(counts)) as ax:
         for grade, colour in grade_colours(data.grades).items():
@@ -43,7 +46,7 @@ def photos_per_split(data: Dataset) -> HTML:
     caption = (
         f"{share.idxmax()} makes up {share.max():.0%} of the training photos"
         if share.nunique() > 1
-        else "Every grade has as many training photos"
+        else "The grades have equal shares of the training photos"
     )
     return show(figure(caption, panels))
 

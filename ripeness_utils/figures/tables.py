@@ -2,6 +2,7 @@
 
 import pandas as pd
 from IPython.display import HTML
+from markupsafe import Markup
 
 from ..analysis.comparison import Comparison
 from ..analysis.findings import counted, evidence, fruit_count, title, verdict
@@ -12,22 +13,23 @@ from ..data.manifest import QUICK_CUT
 from ..scale import DECODERS
 from ..sources.captioned import Captioned
 from ..study import Study
-from .page import say, show, table
+from .page import bullets, say, show, table
 
 
 def sources(study: Study, data: Dataset) -> HTML:
     used = data.photos["source"].value_counts()
-    rows = [
-        (
-            name,
-            source.about,
-            "; ".join(filter(None, [source.credit, source.terms])),
-            f"{used.get(name, 0):,}",
+    return show(
+        bullets(
+            Markup("<strong>{}</strong>, {} used. {}").format(
+                name,
+                counted(used.get(name, 0), "photo"),
+                " ".join(
+                    f"{text}." for text in (source.about, source.credit, source.terms) if text
+                ),
+            )
+            for name, source in study.sources.items()
         )
-        for name, source in study.sources.items()
-    ]
-    columns = ["Source", "What it is", "Credit and terms", "Photos used"]
-    return table(pd.DataFrame(rows, columns=columns), "Sources", words=True)
+    )
 
 
 def mapping(study: Study, data: Dataset) -> HTML:
@@ -69,8 +71,8 @@ def splits(study: Study, data: Dataset) -> HTML:
     for name in ("train", "val", *study.test_sets):
         photos = data.split(name)
         counts = [f"{(photos['grade'] == grade).sum():,}" for grade in study.grades]
-        rows.append([name, *counts, fruit_count(photos) if len(photos) else "absent"])
-    frame = pd.DataFrame(rows, columns=["Split", *study.grades, "Showing"])
+        rows.append([f"{name} ({fruit_count(photos) if len(photos) else 'absent'})", *counts])
+    frame = pd.DataFrame(rows, columns=["Split", *study.grades])
     return table(frame, "Photos of each grade in each split")
 
 
