@@ -3,6 +3,8 @@
 import io
 import os
 import re
+import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -17,6 +19,7 @@ MAX_MEGAPIXELS = 250
 
 register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_MEGAPIXELS * 10**6 // 2  # Pillow refuses at twice this
+warnings.simplefilter("ignore", Image.DecompressionBombWarning)
 
 
 class Crop(NamedTuple):
@@ -62,7 +65,7 @@ def open_photo(photo: Photo, size: int) -> Image.Image:
         raise UnreadablePhoto("not a photo in any known format") from None
     except Image.DecompressionBombError:
         raise UnreadablePhoto(f"larger than {MAX_MEGAPIXELS} megapixels") from None
-    except (OSError, ValueError, SyntaxError, EOFError, ImageCms.PyCMSError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise UnreadablePhoto(getattr(error, "strerror", None) or str(error)) from None
 
 
@@ -85,7 +88,11 @@ def _to_srgb(image: Image.Image) -> Image.Image:
     if profile and image.mode not in ("1", "L", "LA"):  # colour is the label; grey has none
         colours = image if image.mode == "CMYK" else image.convert("RGB")
         srgb = ImageCms.createProfile("sRGB")
-        image = ImageCms.profileToProfile(colours, io.BytesIO(profile), srgb, outputMode="RGB")  # type: ignore[assignment]
+        with suppress(ImageCms.PyCMSError):  # viewers, too, take a damaged profile for sRGB
+            converted = ImageCms.profileToProfile(
+                colours, io.BytesIO(profile), srgb, outputMode="RGB"
+            )
+            image = converted or image
     clean = Image.new("RGB", image.size, "white")
     clean.paste(image.convert("RGB"), mask=alpha)
     return clean

@@ -1,6 +1,7 @@
 import io
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -36,6 +37,7 @@ def test_a_sideways_photo_is_turned_upright_and_loses_its_position(kind):
     [
         (Image.new("RGBA", (9, 9), (0, 0, 0, 0)), "PNG", {}, (255, 255, 255)),
         (Image.new("P", (9, 9), RED), "PNG", {}, RED),
+        (Image.new("RGB", (9, 9), RED), "PNG", {"icc_profile": b"damaged"}, RED),
         (Image.new("P", (9, 9), RED), "PNG", {"transparency": 0}, (255, 255, 255)),
         (Image.new("I;16", (9, 9), 128 * 257), "PNG", {}, (128, 128, 128)),
         (Image.new("RGB", (9, 9), RED).convert("CMYK"), "JPEG", {}, RED),
@@ -90,3 +92,9 @@ def test_litter_is_not_listed(tmp_path):
     for name in [".DS_Store", "a/Thumbs.db"]:
         (tmp_path / name).touch()
     assert list_files(tmp_path) == [photo]
+
+
+def test_a_sideways_heic_is_turned_upright():
+    photo = open_photo(Path(__file__).parent / "samples/sideways.heic", 80)  # red above blue
+    assert photo.size == (40, 80)
+    assert photo.getpixel((20, 10)) == pytest.approx(RED, abs=6)

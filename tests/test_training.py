@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from conftest import save_noise
+from torchvision import transforms as T
 from torchvision.transforms import functional as TF
 
 from ripeness_utils.analysis.insight import saliency
@@ -56,6 +57,19 @@ def test_augmentation_never_shifts_hue():
     hues = [colorsys.rgb_to_hsv(*colour)[0] for colour in centres.tolist()]
     assert hues == pytest.approx([colorsys.rgb_to_hsv(*orange)[0]] * 100, abs=2e-3)
     assert centres[:, 0].std() > 0.05
+
+
+def test_augmented_photos_are_about_as_sharp_as_torchvisions():
+    def detail(images):
+        return images[..., 28:84, 28:84].diff(n=2).abs().mean().item()
+
+    photos = torch.randint(256, (64, 3, 100, 100), generator=dice(), dtype=torch.uint8)
+    pixels = TF.resize(photos, [112, 112]).permute(0, 2, 3, 1)
+    changes = draw_changes(64, Recipe(brightness=0, contrast=0), dice())
+    torch.manual_seed(0)
+    plain = T.Compose([T.RandomResizedCrop(112, scale=(0.6, 1)), T.RandomRotation(20)])
+    theirs = torch.stack([plain(photo) for photo in photos]) / 255
+    assert detail(augment(pixels, *changes)) == pytest.approx(detail(theirs), rel=0.15)
 
 
 def test_crops_flips_and_turns_span_the_recipe():

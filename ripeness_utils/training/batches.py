@@ -59,6 +59,10 @@ def augment(pixels: Tensor, warp: Tensor, brightness: Tensor, contrast: Tensor) 
     """Hue and saturation are left alone: colour is the label."""
     images = to_images(pixels)
     grid = F.affine_grid(warp, list(images.shape), align_corners=False)
+    # Sampling between pixels blurs, and a network trained on blur takes sharp peel for blemished.
+    # Two thirds of the way to the nearest pixel, a sample keeps the detail of an untouched photo.
+    half = images.shape[-1] / 2
+    grid = grid.lerp((((grid + 1) * half).floor() + 0.5) / half - 1, 2 / 3)
     # Zero padding works on every device; on the negative, it fills the corners with white.
     images = 1 - F.grid_sample(1 - images, grid, align_corners=False)
     images = (images * brightness.view(-1, 1, 1, 1)).clamp_(0, 1)
