@@ -55,6 +55,7 @@ def lose(tmp_path, download, name):
 
 
 def test_git_brings_the_pinned_files_with_progress(upstream, tmp_path, capfd):
+    lose(tmp_path, upstream, "set/Training/Apple 1/0.jpg")  # asking for it would now fail
     Source(download=upstream).fetch(tmp_path / "data/fruit")
     wanted = {name.removeprefix("set/"): text for name, text in FILES.items() if "Tomato" in name}
     assert contents(tmp_path / "data/fruit") == wanted

@@ -68,7 +68,12 @@ def outside(tiny, tmp_path):
     photo.paste((200, 0, 0), (50, 0, 100, 50))
     (tmp_path / "data/vine").mkdir()
     photo.save(tmp_path / "data/vine/truss.png")
-    boxes = [(1, [-5, 10, 80, 80]), (2, [120, 10, 90, 60]), (2, [120, 10, 70, 47])]
+    boxes = [
+        (1, [-5, 10, 80, 80]),
+        (2, [120, 10, 90, 60]),
+        (2, [120, 10, 70, 47]),
+        (2, [200, 0, 50, 50]),
+    ]
     coco = {
         "images": [{"id": 7, "file_name": "truss.jpg", "width": 200, "height": 100}],
         "categories": [{"id": 1, "name": "green"}, {"id": 2, "name": "red"}],

@@ -120,7 +120,7 @@ def _winners(comparisons: list[Comparison]) -> str:
             beaten = title(c.first if c.winner == c.second else c.second)
             wins.setdefault(f"{verdict(c)} than {beaten}", []).append(f"“{c.test_set}”")
     sentences = [f"{win} on {listed(test_sets)}." for win, test_sets in wins.items()]
-    return " ".join(sentences) or "These tests cannot show that one head is better than another."
+    return " ".join(sentences) or "No test set shows a clear difference in MAE between the heads."
 
 
 def choice(results: Results) -> str:
@@ -135,12 +135,13 @@ def weakest_grades(results: Results) -> list[str]:
     lines = []
     for head, rows in results.tested.groupby("head", sort=False):
         recall = (rows["distance"] == 0).groupby([rows["split"], rows["grade"]]).mean()
-        test_set, grade = recall.idxmin()
+        weakest = listed(
+            f"{grade} in “{name}”" for name, grade in recall[recall == recall.min()].index
+        )
         lines.append(
             f"{title(head)} finds every grade every time."
             if recall.min() == 1
-            else f"{title(head)} is weakest on {grade} in “{test_set}”, "
-            f"where it finds {recall.min():.1%}."
+            else f"{title(head)} is weakest on {weakest}, where it finds {recall.min():.1%}."
         )
     return lines
 

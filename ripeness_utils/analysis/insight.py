@@ -21,8 +21,10 @@ def taking_turns(photos: pd.DataFrame, column: str) -> pd.DataFrame:
 def specimens(photos: pd.DataFrame, per_grade: int) -> pd.DataFrame:
     """A few random photos of each grade, from as many fruit and sources as possible."""
     varied = taking_turns(photos.sample(frac=1, random_state=0), "group")
-    grades = (taking_turns(rows, "source")[:per_grade] for _, rows in varied.groupby("y"))
-    return pd.concat(grades)
+    # Each grade starts at another source, or the largest would supply every first pick.
+    place, sources = pd.factorize(varied["source"], sort=True)
+    rotated = varied.iloc[((place - varied["y"]) % len(sources)).argsort(kind="stable")]
+    return pd.concat(taking_turns(rows, "source")[:per_grade] for _, rows in rotated.groupby("y"))
 
 
 def disagreements(results: Results) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ..analysis.findings import listed, title
 from ..analysis.insight import Projection
-from ..analysis.metrics import confusion, distances
+from ..analysis.metrics import SEVERE, confusion, distances
 from ..analysis.results import Results
 from ..data.dataset import Dataset
 from ..study import Study
@@ -75,7 +75,8 @@ def validation_curves(results: Results) -> HTML:
             ax.set_ylim(0, 1.08 * results.histories["val_mae"].max() or 0.01)
             ax.legend()
     worst = np.ceil(results.validation["mae"].max() * 1000) / 1000
-    return show(figure(f"Every run reaches a validation MAE of {worst:.3f} or less", panels))
+    reached = f"{worst:.3f} or less" if worst else "zero"
+    return show(figure(f"Every run reaches a validation MAE of {reached}", panels))
 
 
 def errors_by_seed(results: Results) -> HTML:
@@ -149,9 +150,11 @@ def error_distances(results: Results) -> HTML:
             ax.set(xticks=steps, ylim=(0, 1.15 * top or 0.01))
             ax.yaxis.set_major_formatter(PercentFormatter(1))
             _legend_above(ax)
-    furthest = results.tested.groupby("head", sort=False)["distance"].max()
-    caption = listed(f"{steps_off} for {title(head)}" for head, steps_off in furthest.items())
-    return show(figure(f"The furthest miss, in grades, is {caption}", panels))
+    severe = (
+        (results.tested["distance"] >= SEVERE).groupby(results.tested["head"], sort=False).mean()
+    )
+    caption = listed(f"{share:.1%} for {title(head)}" for head, share in severe.items())
+    return show(figure(f"Over all test photos, severe errors come to {caption}", panels))
 
 
 def latent_maps(projections: list[Projection], grades: list[str]) -> HTML:

@@ -119,10 +119,15 @@ def worst_mistakes(results: Results, count: int = 6) -> HTML:
     for head in results.heads:
         photos = insight.taking_turns(insight.worst_mistakes(results, head), "split")[:count]
         calls = [f"called: {grades[k]}" for k in photos["predicted"]]
-        losses = [f"loss {row.loss:.1f}, seed {row.seed}" for row in photos.itertuples()]
+        losses, seeds = (
+            photos["loss"].map("loss {:.1f}".format),
+            photos["seed"].map("seed {}".format),
+        )
         caption = f"{title(head)}: {'highest-loss mistakes' if calls else 'no mistakes'}"
         truths = [f"true: {grade}" for grade in photos["grade"]]
-        figures.append(_tray(caption, photos, grades, _origins(photos), truths, calls, losses))
+        figures.append(
+            _tray(caption, photos, grades, _origins(photos), truths, calls, losses, seeds)
+        )
     return show(*figures)
 
 

@@ -7,11 +7,10 @@ from typing import Any
 import ipywidgets as widgets
 import pandas as pd
 
-from ..data.pixels import photo_of
 from ..figures.page import notice, say, show
 from ..figures.trays import jpeg
 from ..photos import SUFFIXES, Photo, UnreadablePhoto, thumbnail
-from .jury import Jury
+from .jury import Jury, labelled
 
 
 class Bench(widgets.VBox):
@@ -22,18 +21,18 @@ class Bench(widgets.VBox):
         self.grade_path = widgets.Button(description="Grade this path")
         self.grade_path.on_click(lambda _: self._from_path())
         self.controls = widgets.HBox([self._uploader(), self.path, self.grade_path])
-        self.tray = widgets.HBox([self._specimen(row) for row in tray.itertuples()])
+        self.tray = widgets.HBox(list(map(self._specimen, labelled(tray), tray["grade"])))
         self.tray.layout.flex_flow = self.controls.layout.flex_flow = "row wrap"
         super().__init__([self.controls, self.tray, self.verdict])
 
     def grade(self, photo: Photo, caption: str) -> None:
         try:
-            card = self.jury.card(photo, caption)
+            card = self.jury.cards((photo, caption))
         except UnreadablePhoto as error:
-            card = notice([f"Cannot read {caption}: {error}."])
+            card = show(notice([f"Cannot read {caption}: {error}."]))
         except Exception as error:  # raised in a widget's callback, it would vanish unseen
-            card = notice([f"Grading {caption} failed: {error!r}"])
-        self.verdict.value = show(card).data
+            card = show(notice([f"Grading {caption} failed: {error!r}"]))
+        self.verdict.value = card.data
 
     def _from_path(self) -> None:
         typed = self.path.value.strip().strip("\"'")  # file managers copy paths in quotes
@@ -54,13 +53,13 @@ class Bench(widgets.VBox):
         # A used uploader ignores the same photo a second time, so put out a new one.
         self.controls.children = (self._uploader(), *self.controls.children[1:])
 
-    def _specimen(self, row: Any) -> widgets.VBox:
+    def _specimen(self, captioned: tuple[Photo, str], grade: str) -> widgets.VBox:
         size = {"width": "84px", "height": "84px", "object_fit": "contain"}
         picture = widgets.Image(
-            value=jpeg(thumbnail(photo_of(row), 168)), format="jpeg", layout=size
+            value=jpeg(thumbnail(captioned[0], 168)), format="jpeg", layout=size
         )
         button = widgets.Button(
-            description=row.grade, tooltip="Grade this photo", layout={"width": "84px"}
+            description=grade, tooltip="Grade this photo", layout={"width": "84px"}
         )
-        button.on_click(lambda _: self.grade(photo_of(row), f"{row.label}, labelled {row.grade}"))
+        button.on_click(lambda _: self.grade(*captioned))
         return widgets.VBox([picture, button])

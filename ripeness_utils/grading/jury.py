@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+from IPython.display import HTML
 from markupsafe import Markup
 
 from .. import scale
 from ..analysis.findings import title
 from ..analysis.results import Results
-from ..figures.page import figure, join, notice
+from ..data.pixels import photo_of
+from ..figures.page import figure, join, notice, show
 from ..figures.theme import HEAD_COLOURS, grade_colours
 from ..figures.trays import tile
 from ..models.network import Network
@@ -47,11 +50,23 @@ class Jury:
             opinions.append(Opinion(head, grade, scale.score(probabilities)[0], probabilities[0]))
         return opinions
 
-    def card(self, photo: Photo, caption: str) -> Markup:
-        """The photo with the opinions side by side."""
-        columns = [_column(opinion, self.study.grades) for opinion in self.grade(photo)]
-        card = figure(caption, [tile(thumbnail(photo, 320), [], "transparent"), *columns])
-        return card + notice([DRAWN] if self.study.drawn else [])
+    def cards(self, *captioned: tuple[Photo, str]) -> HTML:
+        """Each photo with the opinions side by side."""
+        cards = []
+        for photo, caption in captioned:
+            columns = [_column(opinion, self.study.grades) for opinion in self.grade(photo)]
+            cards.append(
+                figure(caption, [tile(thumbnail(photo, 320), [], "transparent"), *columns])
+            )
+        return show(*cards, notice([DRAWN] if self.study.drawn else []))
+
+
+def labelled(photos: pd.DataFrame) -> list[tuple[Photo, str]]:
+    """Rows of the manifest, each with a caption that gives its true grade."""
+    return [
+        (photo_of(row), f"{row.source}: {row.label}, labelled {row.grade}")
+        for row in photos.itertuples()
+    ]
 
 
 def _column(opinion: Opinion, grades: list[str]) -> Markup:

@@ -81,5 +81,7 @@ class Coco(Labelled):
         more = {"box": " ".join(f"{min(max(edge / side, 0), 1):.4f}" for edge, side in edges)}
         if min(width, height) < self.min_side:
             more["reason"] = f"its box is under {self.min_side} pixels across"
+        elif not (1 - width < x < image["width"] - 1 and 1 - height < y < image["height"] - 1):
+            more["reason"] = "its box lies outside the photo"
         run = f"run {place // self.run_length + 1}"
         return self._specimen(photo, f"{photo.stem}#{box['id']}", run, label, **more)

@@ -18,19 +18,17 @@ from .report import write_report
 def run_study(book: Workbook, *, photos: bool = True) -> Path:
     """Returns the report's path. Notebooks run one at a time: parallel kernels race for ports."""
     grid = book.options.model_dump(mode="json", exclude={"device", "prepare"})
-    single = {key: grid[key] for key in grid.keys() - {"heads", "seeds"}} | {"device": book.device}
+    single = {key: grid[key] for key in grid.keys() - {"heads", "seeds"}} | {
+        "device": book.device,
+        "prepare": False,
+    }
     with locked(book.folder / ".study.lock", f"running the study in {book.folder}"):
         for run in book.runs:
             label, copy = f"{TRAINING} {run.name}", run.folder / f"{TRAINING}.ipynb"
             if run.finished and is_whole_copy(copy, notebook_file(TRAINING)):
                 print(f"{label}: already done", file=sys.stderr)
             else:
-                _step(
-                    label,
-                    TRAINING,
-                    copy,
-                    single | {"head": run.head, "seed": run.seed, "prepare": False},
-                )
+                _step(label, TRAINING, copy, single | {"head": run.head, "seed": run.seed})
         _require_unchanged(book)
         for chapter in CHAPTERS:
             if chapter != TRAINING:

@@ -82,7 +82,7 @@ def write_report(book: Workbook, *, photos: bool) -> Path:
         "notices": notice(
             book.notices + ([] if photos else ["Photos are left out of this report."])
         ),
-        "sources": [book.study.sources[name] for name in book.data.photos["source"].unique()],
+        "sources": {name: book.study.sources[name] for name in book.data.photos["source"].unique()},
         "devices": sorted({run.record()["device"].upper() for run in book.runs}),
         "versions": {"Python": platform.python_version()}
         | {name: _version(name) for name in LIBRARIES},
