@@ -134,9 +134,10 @@ def error_distances(results: Results) -> HTML:
     sets |= {"pooled": results.tested} if len(sets) > 1 else {}
     steps, panels = range(1, len(results.study.grades)), list[Markup]()
     shares = {
-        name: pd.crosstab(rows["head"], rows["distance"], normalize="index").reindex(
-            columns=steps, fill_value=0
-        )
+        name: rows.groupby("head")["distance"]
+        .value_counts(normalize=True)
+        .unstack(fill_value=0)
+        .reindex(columns=steps, fill_value=0)
         for name, rows in sets.items()
     }
     top = max(share.to_numpy().max() for share in shares.values())

@@ -41,7 +41,7 @@ class _Engine(Engine):
             kernel_name=kernel_name,
             kernel_manager_class=_OwnInterpreter,
             store_widget_state=False,
-            extra_arguments=["--log-level=ERROR"],
+            extra_arguments=["--log-level=CRITICAL"],  # a kernel chatters as it starts and stops
         )
         client.progress = options["progress"]
         client.execute()
