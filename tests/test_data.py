@@ -124,6 +124,18 @@ def test_captioned_photos_are_unpacked_graded_and_counted(course, project):
     assert "'=a banana" in pd.read_csv(book.folder / "manifest.csv")["label"].tolist()
 
 
+def test_a_training_photo_of_a_test_fruit_is_left_out(course, project, tmp_path):
+    (folder := project / "data/raw/banana_captions").mkdir()
+    for part, names in (("train", ["a.png", "b.png"]), ("test", ["a.bmp"])):
+        files = [save_noise(tmp_path / name, ord(name[0]), 48) for name in names]
+        if part == "test":
+            Image.open(files[0]).rotate(90).save(files[0])
+        images = [{"bytes": file.read_bytes()} for file in files]
+        pd.DataFrame({"image": images, "text": "ripe"}).to_parquet(folder / f"{part}.parquet")
+    rows = course().data.manifest.query("source == 'banana_captions'")
+    assert rows["split"].tolist() == ["excluded", "train", "real"]
+
+
 def test_a_broken_parquet_file_makes_its_source_absent(course, project):
     write_captions(project, "test", ["ripe"])
     (project / "data/raw/banana_captions/data/train.parquet").write_text("half")

@@ -105,6 +105,21 @@ def test_each_large_enough_box_becomes_a_crop(outside):
     assert data.manifest["reason"].str.contains("under 48 pixels").sum() == 1
 
 
+def test_boxes_are_never_cut_from_a_namesake(outside, tmp_path):
+    vine = (tmp_path / "data/vine").rename(tmp_path / "train")
+    save_noise(tmp_path / "data/vine/val/truss.png", 0)
+    vine.rename(tmp_path / "data/vine/train")
+    assert outside().data.photos.query("source == 'vine'")["path"].str.contains("train.truss").all()
+    assert "vine" in set(outside().data.photos["source"])
+    (tmp_path / "data/vine/train/boxes.json").rename(tmp_path / "data/vine/boxes.json")
+    assert any("2 photos are called truss.jpg" in notice for notice in outside().notices)
+
+
+def test_any_photo_in_a_label_folder_is_used(outside, tmp_path):
+    save_noise(tmp_path / "data/shelf/C/odd.gif", 9)
+    assert "C/odd" in set(outside().data.photos["name"])
+
+
 def test_broken_annotations_make_their_source_absent(outside, tmp_path):
     (tmp_path / "data/vine/boxes.json").write_text("{")
     assert any(notice.startswith("vine is absent: boxes.json") for notice in outside().notices)

@@ -1,5 +1,6 @@
 """The real commands, in real kernels."""
 
+import glob
 import json
 import shutil
 import time
@@ -47,7 +48,8 @@ def done(tmp_path_factory):
         )
 
     first = command()
-    while not list(folder.rglob("runs/*/checkpoint.safetensors")):
+    # Path.rglob would trip over the drafts that come and go.
+    while not glob.glob("*/tiny/runs/*/checkpoint.safetensors", root_dir=folder):  # noqa: PTH207
         assert first.poll() is None, finish(first)
         time.sleep(0.02)
     for process in [*psutil.Process(first.pid).children(recursive=True), first]:

@@ -172,7 +172,7 @@ def _mistakes(head: str, rows: pd.DataFrame, grades: list[str]) -> str:
         f"(photos × seeds), {(wrong['distance'] >= SEVERE).sum():,} of them by two grades or more. "
         f"Most often it calls {grades[true]} fruit {grades[called]}."
     )
-    if fruit.iloc[0] > 0.5:
+    if fruit.iloc[0] > 0.5 and wrong.loc[wrong["group"] == fruit.index[0], "identified"].all():
         name = fruit.index[0].partition("/")[2]
         line += f" One fruit, {name}, accounts for {fruit.iloc[0]:.0%} of them."
     return line

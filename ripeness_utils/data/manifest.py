@@ -21,6 +21,7 @@ from .splits import beyond, draw_splits
 FIRST_COLUMNS = ["path", "source", "fruit", "grade", "group", "split", "reason"]
 COLUMNS = list(dict.fromkeys([*FIRST_COLUMNS, *(f.name for f in fields(Specimen)), "checksum"]))
 QUICK_CUT = "not needed for a quick run"
+LEAK = "it seems to show the same fruit as a test photo"
 COPY, CONFLICT = "an exact copy of another photo", "the same photo stands under two grades"
 
 
@@ -52,6 +53,10 @@ def gather(study: Study, places: Places, *, download: bool = True, quick: bool =
                 usable, source.likeness, places.cache / f"{name}-groups.json"
             )
             rows.loc[usable.index, "group"] = merged
+        if source.split_by == "fruit":  # a source's own test split may share fruit with the rest
+            tested = rows.loc[usable.index].query("split != ''")["group"]
+            leaks = rows["group"].isin(tested) & (rows["split"] == "")
+            rows.loc[leaks, ["split", "reason"]] = "excluded", LEAK
         undecided = rows.loc[usable.index].query("split == ''")
         rows.loc[undecided.index, "split"] = draw_splits(undecided, source)
     if quick:

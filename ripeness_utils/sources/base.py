@@ -12,6 +12,7 @@ from ..errors import Settings
 from ..files import staged
 from .download import GitFiles, Unavailable, WebFiles
 
+NEAR_COPY = 0.95  # at 0.9, different round fruit in one pose chain into a single group
 UNMAPPED = "no grade is mapped"
 
 Share = Annotated[float, Field(ge=0, lt=1)]

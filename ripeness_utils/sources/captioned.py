@@ -11,7 +11,7 @@ import pandas as pd
 from ..errors import Settings
 from ..files import digest, file_digest, staged
 from ..photos import UnreadablePhoto, thumbnail
-from .base import Likeness, Listing, Places, Source, Specimen
+from .base import NEAR_COPY, Likeness, Listing, Places, Source, Specimen
 from .download import Unavailable
 
 NO_STAGE = "the caption names no stage"
@@ -29,7 +29,7 @@ class Captioned(Source):
     rules: list[Rule]  # the first that matches decides
     expected_photos: int
     expected_dropped: int
-    likeness: Likeness | None = 0.9
+    likeness: Likeness | None = NEAR_COPY
 
     def grades_used(self) -> list[str]:
         return [rule.grade for rule in self.rules]

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..photos import list_files
-from .base import Likeness, Listing, Places, Share, Source, Specimen
+from .base import NEAR_COPY, Likeness, Listing, Places, Share, Source, Specimen
 from .download import Unavailable
 
 USUAL_FOLDER = Path("data/self_collected")  # it may well be empty, or missing
@@ -16,7 +16,7 @@ class Collected(Source):
     folder: Path = USUAL_FOLDER  # from the project's folder
     download: None = None
     test_share: Share = 0.15
-    likeness: Likeness | None = 0.9
+    likeness: Likeness | None = NEAR_COPY
 
     def read(self, name: str, grades: Sequence[str], places: Places) -> Listing:
         root = places.project / self.folder.expanduser()

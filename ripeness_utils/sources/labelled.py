@@ -1,6 +1,7 @@
 """Public sets with labels of their own: a folder per label, or COCO boxes."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -8,7 +9,7 @@ from typing import Any, Literal
 from pydantic import PositiveInt
 
 from ..photos import SUFFIXES, list_files
-from .base import UNMAPPED, Likeness, Listing, Places, Source, Specimen
+from .base import NEAR_COPY, UNMAPPED, Likeness, Listing, Places, Source, Specimen
 from .download import Unavailable
 
 
@@ -36,12 +37,12 @@ class Folders(Labelled):
     """A photo's label is its folder's name. Any split above that is ignored: such splits leak."""
 
     kind: Literal["folders"]
-    likeness: Likeness | None = 0.9
+    likeness: Likeness | None = NEAR_COPY
 
     def read(self, name: str, grades: Sequence[str], places: Places) -> Listing:
         root, specimens = places.downloads / name, []
         for path in list_files(root):
-            if path.suffix.lower() in SUFFIXES:
+            if path.parent.name in self.labels or path.suffix.lower() in SUFFIXES:
                 stem = path.relative_to(root).with_suffix("").as_posix()
                 specimens.append(self._specimen(path, stem, stem, path.parent.name))
         return self._listing(specimens)
@@ -57,7 +58,9 @@ class Coco(Labelled):
     def read(self, name: str, grades: Sequence[str], places: Places) -> Listing:
         files = list_files(places.downloads / name)
         photos = sorted((f for f in files if f.suffix.lower() in SUFFIXES), key=lambda f: f.stem)
-        place_of = {photo.stem: place for place, photo in enumerate(photos)}
+        places_of = defaultdict(list)
+        for place, photo in enumerate(photos):
+            places_of[photo.stem].append(place)
         specimens = []
         for file in (f for f in files if f.suffix == ".json"):
             try:
@@ -66,11 +69,15 @@ class Coco(Labelled):
                 labels = {category["id"]: category["name"] for category in coco["categories"]}
                 for box in coco["annotations"]:
                     image = images[box["image_id"]]
-                    place = place_of[Path(image["file_name"]).stem]
+                    namesakes = places_of[Path(image["file_name"]).stem]
+                    beside = [n for n in namesakes if photos[n].is_relative_to(file.parent)]
+                    if len(beside or namesakes) != 1:
+                        raise ValueError(f"{len(namesakes)} photos are called {image['file_name']}")
+                    [place] = beside or namesakes
                     label = labels[box["category_id"]]
                     specimens.append(self._crop(photos[place], place, image, box, label))
             except (ValueError, KeyError, TypeError) as error:
-                raise Unavailable(f"{file.name} does not fit its photos ({error!r})") from None
+                raise Unavailable(f"{file.name} does not fit its photos ({error})") from None
         return self._listing(specimens)
 
     def _crop(self, photo: Path, place: int, image: Any, box: Any, label: str) -> Specimen:
