@@ -27,8 +27,11 @@ def counted(number: int, noun: str) -> str:
 
 
 def fruit_count(photos: pd.DataFrame) -> str:
-    count = photos["group"].nunique()
-    return f"{count:,} fruit" if photos["identified"].all() else counted(count, "group")
+    return _fruit_or_groups(photos["group"].nunique(), photos["identified"].all())
+
+
+def _fruit_or_groups(count: int, identified: bool) -> str:
+    return f"{count:,} fruit" if identified else counted(count, "group")
 
 
 def data_summary(data: Dataset) -> list[str]:
@@ -68,7 +71,7 @@ def verdict(c: Comparison) -> str:
 
 
 def evidence(c: Comparison) -> str:
-    units = f"{c.fruit:,} fruit" if c.identified else counted(c.fruit, "group")
+    units = _fruit_or_groups(c.fruit, c.identified)
     if c.interval is None:
         return f"none: {units}, where it takes {MIN_FRUIT}"
     return (

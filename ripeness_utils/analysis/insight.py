@@ -78,11 +78,9 @@ def project(run: Run) -> Projection:
     """Two principal components of the features of the training sources' held-out photos."""
     from sklearn.decomposition import PCA  # a second to import, for one notebook
 
-    familiar, pca = (
-        run.data.held_out().index.isin(run.data.familiar().index),
-        PCA(2, random_state=0),
-    )
-    photos, points = run.data.held_out()[familiar], pca.fit_transform(run.features()[familiar])
+    held_out, pca = run.data.held_out(), PCA(2, random_state=0)
+    familiar = held_out.index.isin(run.data.familiar().index)
+    photos, points = held_out[familiar], pca.fit_transform(run.features()[familiar])
     # A component's sign is arbitrary: let the higher grades lie towards its positive end.
     points *= np.where((photos["y"] - photos["y"].mean()).to_numpy() @ points < 0, -1, 1)
     photos = photos.assign(PC1=points[:, 0], PC2=points[:, 1])

@@ -33,7 +33,7 @@ class TooFewPhotos(WorkbookError):
 
 def gather(study: Study, places: Places, *, download: bool = True, quick: bool = False) -> Dataset:
     rows, notices = _list_sources(study, places, download)
-    if not ((rows["reason"] == "") & (rows["split"] == "")).any():
+    if _undecided(rows).empty:
         raise TooFewPhotos("no photos to train on (no real source could be had)", notices)
 
     # Candidates come first, so that a row's index is also its place in the pixel cache.
@@ -45,30 +45,29 @@ def gather(study: Study, places: Places, *, download: bool = True, quick: bool =
     _exclude_copies(rows)
     notices += _losses(rows, study)
 
-    rows.loc[rows["reason"] != "", "split"] = "excluded"
     for name, usable in _usable(rows).groupby("source"):
         source = study.sources[name]
         if source.likeness:
-            merged = _merge_lookalikes(
-                usable, source.likeness, places.cache / f"{name}-groups.json"
-            )
-            rows.loc[usable.index, "group"] = merged
+            memo = places.cache / f"{name}-groups.json"
+            rows.loc[usable.index, "group"] = _merge_lookalikes(usable, source.likeness, memo)
         if source.split_by == "fruit":  # a source's own test split may share fruit with the rest
             tested = rows.loc[usable.index].query("split != ''")["group"]
-            leaks = rows["group"].isin(tested) & (rows["split"] == "")
-            rows.loc[leaks, ["split", "reason"]] = "excluded", LEAK
-        undecided = rows.loc[usable.index].query("split == ''")
+            rows.loc[_undecided(rows[rows["group"].isin(tested)]).index, "reason"] = LEAK
+        undecided = _undecided(rows.loc[usable.index])
         rows.loc[undecided.index, "split"] = draw_splits(undecided, source)
     if quick:
-        rows.loc[beyond(_usable(rows), study.quick.photos), ["split", "reason"]] = (
-            "excluded",
-            QUICK_CUT,
-        )
+        rows.loc[beyond(_usable(rows), study.quick.photos), "reason"] = QUICK_CUT
+    rows.loc[rows["reason"] != "", "split"] = "excluded"
     return Dataset(study.grades, rows, notices + _gaps(rows, study, notices), pixels)
 
 
 def _usable(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["reason"] == ""]
+
+
+def _undecided(rows: pd.DataFrame) -> pd.DataFrame:
+    """The pool that splits are drawn from."""
+    return _usable(rows[rows["split"] == ""])
 
 
 def _list_sources(study: Study, places: Places, download: bool) -> tuple[pd.DataFrame, list[str]]:
@@ -84,13 +83,12 @@ def _list_sources(study: Study, places: Places, download: bool) -> tuple[pd.Data
         notices += [f"{name}: {notice}." for notice in listing.notices]
         for specimen in listing.specimens:
             row = vars(specimen) | {
+                "path": str(specimen.path),
                 "source": name,
                 "group": f"{name}/{specimen.group}",
+                "split": source.test_set if source.test_only else specimen.split,
                 "checksum": "",
             }
-            row |= {"path": str(specimen.path)} | (
-                {"split": source.test_set} if source.test_only else {}
-            )
             try:
                 if not specimen.reason:
                     whole = content(specimen.path)

@@ -104,10 +104,8 @@ def disagreements(results: Results, count: int = 12) -> HTML:
             if results.heads[1:]
             else "It takes two heads to disagree."
         )
-    caption, photos = (
-        f"The heads disagree on photos of {fruit_count(photos)}",
-        insight.taking_turns(photos, "split")[:count],
-    )
+    caption = f"The heads disagree on photos of {fruit_count(photos)}"
+    photos = insight.taking_turns(photos, "split")[:count]
     calls = ([f"{head}: {grades[k]}" for k in photos[head]] for head in results.heads)
     return show(
         _tray(caption, photos, grades, _origins(photos), "true: " + photos["grade"], *calls)
@@ -119,10 +117,8 @@ def worst_mistakes(results: Results, count: int = 6) -> HTML:
     for head in results.heads:
         photos = insight.taking_turns(insight.worst_mistakes(results, head), "split")[:count]
         calls = [f"called: {grades[k]}" for k in photos["predicted"]]
-        losses, seeds = (
-            photos["loss"].map("loss {:.1f}".format),
-            photos["seed"].map("seed {}".format),
-        )
+        losses = [f"loss {loss:.1f}" for loss in photos["loss"]]
+        seeds = [f"seed {seed}" for seed in photos["seed"]]
         caption = f"{title(head)}: {'highest-loss mistakes' if calls else 'no mistakes'}"
         truths = [f"true: {grade}" for grade in photos["grade"]]
         figures.append(

@@ -61,20 +61,20 @@ class Coco(Labelled):
         places_of = defaultdict(list)
         for place, photo in enumerate(photos):
             places_of[photo.stem].append(place)
+
+        def find(file_name: str, folder: Path) -> int:
+            """Of several photos with that name, the one in the annotations' own folder."""
+            namesakes = places_of[Path(file_name).stem]
+            beside = [n for n in namesakes if photos[n].is_relative_to(folder)] or namesakes
+            if len(beside) != 1:
+                raise ValueError(f"{len(namesakes)} photos are called {file_name}")
+            return beside[0]
+
         specimens = []
         for file in (f for f in files if f.suffix == ".json"):
             try:
-                coco = json.loads(file.read_bytes())
-                images = {image["id"]: image for image in coco["images"]}
-                labels = {category["id"]: category["name"] for category in coco["categories"]}
-                for box in coco["annotations"]:
-                    image = images[box["image_id"]]
-                    namesakes = places_of[Path(image["file_name"]).stem]
-                    beside = [n for n in namesakes if photos[n].is_relative_to(file.parent)]
-                    if len(beside or namesakes) != 1:
-                        raise ValueError(f"{len(namesakes)} photos are called {image['file_name']}")
-                    [place] = beside or namesakes
-                    label = labels[box["category_id"]]
+                for image, box, label in _annotations(file):
+                    place = find(image["file_name"], file.parent)
                     specimens.append(self._crop(photos[place], place, image, box, label))
             except (ValueError, KeyError, TypeError) as error:
                 raise Unavailable(f"{file.name} does not fit its photos ({error})") from None
@@ -92,3 +92,11 @@ class Coco(Labelled):
             more["reason"] = "its box lies outside the photo"
         run = f"run {place // self.run_length + 1}"
         return self._specimen(photo, f"{photo.stem}#{box['id']}", run, label, **more)
+
+
+def _annotations(file: Path) -> list[tuple[Any, Any, str]]:
+    """Each box of a COCO file, with its image's record and its label."""
+    coco = json.loads(file.read_bytes())
+    images = {image["id"]: image for image in coco["images"]}
+    labels = {category["id"]: category["name"] for category in coco["categories"]}
+    return [(images[b["image_id"]], b, labels[b["category_id"]]) for b in coco["annotations"]]
