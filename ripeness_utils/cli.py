@@ -28,7 +28,10 @@ def _plain_errors() -> Iterator[None]:
 def run(
     study: Annotated[
         str | None,
-        Option(metavar="NAME_OR_FILE", help="course (the default), sketchbook, or a .toml file."),
+        Option(
+            metavar="NAME_OR_FILE",
+            help="ripeness (default), leave-one-source-out, course, sketchbook, or a .toml file.",
+        ),
     ] = None,
     quick: Annotated[
         bool, Option("--quick", help="A short run, written to <out>/<study>-quick.")
@@ -77,9 +80,44 @@ def run(
 
 
 @app.command()
+def grade(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Photos, or folders of them.")],
+    model: Annotated[
+        Path, Option(metavar="DIR", help="A study's output folder, or the grader folder in it.")
+    ] = Path("reports/ripeness"),
+    csv: Annotated[Path | None, Option(metavar="FILE", help="Also write the table here.")] = None,
+) -> None:
+    """Grade photos with a saved grader. The exit status is 1 if any cannot be read."""
+    with _plain_errors():
+        # `--csv *.jpg` would otherwise write over the first photo.
+        if csv and csv.exists() and (csv.is_dir() or csv.suffix.lower() not in (".csv", ".txt")):
+            raise WorkbookError(f"--csv would write over {csv}, which is no .csv file.")
+        from tqdm import tqdm
+
+        from .files import csv_text
+        from .grading.grader import Grader, list_photos
+
+        photos, grader = list_photos(paths), Grader.load(model)
+        for line in grader.spec.notices:
+            typer.echo(f"Note: {line}", err=True)
+        rows = tqdm(grader.rows(photos), total=len(photos), unit="photo", leave=False, disable=None)
+        table = grader.table(rows)
+        typer.echo(
+            table.loc[:, :"plausible"].fillna(float("nan")).to_string(index=False, na_rep="")
+        )
+        unreadable = table[table["status"] == "unreadable"]
+        for row in unreadable.itertuples():
+            typer.echo(f"Cannot read {row.path}: {row.reason}.", err=True)
+        if csv:
+            csv.parent.mkdir(parents=True, exist_ok=True)
+            csv.write_text(csv_text(table), encoding="utf-8", newline="\n")
+    raise typer.Exit(int(not unreadable.empty))
+
+
+@app.command()
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="Made if it is not there.")],
-    study: Annotated[str, Option(help="The study to start from.")] = "course",
+    study: Annotated[str, Option(help="The study to start from.")] = "ripeness",
 ) -> None:
     """Copy the notebooks and a study into DIR, to edit."""
     from .workbook.project import init_project

@@ -50,9 +50,13 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
+    write_text(path, csv_text(table))
+
+
+def csv_text(table: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     inert = table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
-    write_text(path, inert.to_csv(index=False, lineterminator="\n"))
+    return inert.to_csv(index=False, lineterminator="\n")
 
 
 def file_digest(path: Path | str) -> str:

@@ -16,6 +16,7 @@ from .errors import WorkbookError
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".tif", ".tiff", ".bmp", ".mpo")
 MAX_MEGAPIXELS = 250
+WHOLE = (0.0, 0.0, 1.0, 1.0)  # the box of a whole frame
 
 register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_MEGAPIXELS * 10**6 // 2  # Pillow refuses at twice this
@@ -71,7 +72,11 @@ def open_photo(photo: Photo, size: int) -> Image.Image:
 
 def read_pixels(photo: Photo, size: int) -> np.ndarray:
     """What a network sees: the whole frame squeezed to size × size × 3 bytes."""
-    return np.array(open_photo(photo, size).resize((size, size), Image.Resampling.BILINEAR))
+    return squeezed(open_photo(photo, size), size)
+
+
+def squeezed(frame: Image.Image, size: int) -> np.ndarray:
+    return np.array(frame.resize((size, size), Image.Resampling.BILINEAR))
 
 
 def thumbnail(photo: Photo, size: int) -> Image.Image:

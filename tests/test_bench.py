@@ -1,7 +1,9 @@
 import pytest
 from conftest import save_noise
 
+from ripeness_utils.analysis.verdicts import Verdicts
 from ripeness_utils.grading.bench import Bench
+from ripeness_utils.grading.export import build_grader
 from ripeness_utils.grading.jury import Jury
 from ripeness_utils.training.loop import train
 
@@ -13,15 +15,19 @@ def results(tiny):
     return tiny().results()
 
 
+def jury_of(results):
+    return Jury.load(results, build_grader(Verdicts(results), []))
+
+
 @pytest.fixture
 def bench(results):
-    return Bench(Jury.load(results), results.data.split("test")[:3])
+    return Bench(jury_of(results), results.data.split("test")[:3])
 
 
 def test_a_photo_gets_the_grades_that_its_run_recorded(results):
     photo = results.data.split("test").iloc[0]
     recorded = results.tested.loc[photo.name].set_index("head")
-    opinions = Jury.load(results).grade(photo["path"])
+    opinions = jury_of(results).grade(photo["path"])
     assert [opinion.head for opinion in opinions] == ["ce", "coral"]
     for opinion in opinions:
         assert opinion.score == pytest.approx(recorded.loc[opinion.head, "score"], abs=1e-4)

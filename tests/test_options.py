@@ -16,7 +16,7 @@ def refusal(*arguments):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ("--study corse", ["corse", "course, sketchbook"]),
+        ("--study corse", ["corse", "course", "ripeness", "sketchbook"]),
         ("--heads ce,corral", ["corral", "ce, coral"]),
         ("--heads ce,ce", ["only once"]),
         ("--seeds 1,two", ["seeds", "'two'"]),
@@ -56,7 +56,7 @@ def test_a_bad_study_file_is_refused_with_the_cause(project, old, new, words):
 
 
 def test_init_points_the_notebooks_at_the_copied_study(project):
-    for chapter in CHAPTERS:
+    for chapter in CHAPTERS[:6]:  # the last needs a study with folds
         assert (
             papermill.inspect_notebook(notebook_file(chapter))["study"]["default"]
             == '"my_study.toml"'

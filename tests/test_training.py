@@ -12,7 +12,7 @@ from ripeness_utils.analysis.insight import saliency
 from ripeness_utils.errors import WorkbookError
 from ripeness_utils.models.network import Network, to_images
 from ripeness_utils.study import BUILT_IN, Recipe, load_study
-from ripeness_utils.training import loop, runs
+from ripeness_utils.training import job, runs
 from ripeness_utils.training.batches import augment, draw_changes, epoch_batches
 from ripeness_utils.training.loop import kept_epoch, train
 
@@ -91,7 +91,7 @@ def test_crops_flips_and_turns_span_the_recipe():
 def test_rare_grades_are_drawn_as_often_as_common_ones():
     y = torch.tensor([0] * 1900 + [1] * 60 + [3] * 40)
     batches = epoch_batches(torch.zeros(2000, 2, 2, 3, dtype=torch.uint8), y, Recipe(), dice())
-    drawn = torch.cat([grades for _, grades in batches])
+    drawn = y[torch.cat([rows for _, rows in batches])]
     assert (drawn.bincount() / len(drawn)).tolist() == pytest.approx(
         [1 / 3, 1 / 3, 0, 1 / 3], abs=0.04
     )
@@ -105,7 +105,7 @@ def test_heads_of_one_seed_see_the_same_batches(tiny, monkeypatch):
             seen[-1].append(images.sum().item())
             yield images, y
 
-    monkeypatch.setattr(loop, "epoch_batches", spy)
+    monkeypatch.setattr(runs, "epoch_batches", spy)
     for run in tiny(seeds="1,2", heads="ce,coral").runs[:3]:
         seen.append([])
         train(run)
@@ -215,6 +215,6 @@ def test_saliency_matches_finite_differences(head):
 
 def test_code_edited_after_its_import_is_not_trained_on(tiny, monkeypatch):
     run = tiny().runs[0]
-    monkeypatch.setattr(runs, "CODE", runs.CODE[1:])
+    monkeypatch.setattr(job, "CODE", job.CODE[1:])
     with pytest.raises(WorkbookError, match="Restart the kernel"):
         train(run)

@@ -78,7 +78,7 @@ def test_a_study_leaves_the_promised_files(done):
     assert list(manifest)[:6] == ["path", "source", "fruit", "grade", "group", "split"]
     assert set(metrics["n"]) == {(manifest["split"] == "test").sum()}
     copies = list(book.folder.rglob("*.ipynb"))
-    assert {copy.stem for copy in copies} == set(CHAPTERS)
+    assert {copy.stem for copy in copies} == set(CHAPTERS[:6])
     assert not any("widgets" in nbformat.read(copy, 4).metadata for copy in copies)
 
 
@@ -101,7 +101,7 @@ def test_the_report_leads_with_notices_and_findings(done):
     page = report(book)
     headings = [heading.get_text() for heading in page.select("h2")]
     assert headings[:2] == ["Findings", "Contents"] and headings[-1] == "Versions and credits"
-    assert len(page.select("nav > ol > li")) == 5
+    assert len(page.select("nav > ol > li")) == 6
     for words in ["drawings", "“lost” is absent", "Mushy"]:
         assert words in page.select_one(".notice").get_text() and words in outputs[0]
     first_table = page.select_one("table").get_text()
@@ -195,7 +195,7 @@ def test_a_misspelt_parameter_is_refused(tiny, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("chapter", CHAPTERS[2:])
+@pytest.mark.parametrize("chapter", CHAPTERS[2:6])
 def test_a_notebook_without_input_says_what_to_run_and_where_its_copy_is(tiny, tmp_path, chapter):
     parameters = {"study": str(tmp_path / "tiny.toml"), "out": str(tmp_path)}
     with pytest.raises(WorkbookError, match="Run 02_training first") as failure:

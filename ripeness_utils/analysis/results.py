@@ -36,7 +36,7 @@ class Results:
 
     @property
     def tested(self) -> pd.DataFrame:
-        return self.predictions[self.predictions["split"] != "val"]
+        return self.predictions[self.predictions["split"].isin(self.test_sets)]
 
     @cached_property
     def histories(self) -> pd.DataFrame:

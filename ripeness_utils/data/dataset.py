@@ -16,22 +16,33 @@ class Dataset:
     manifest: pd.DataFrame  # every photo, used or not
     notices: list[str]  # what is missing or not as the study expects
     pixel_cache: np.ndarray  # row i belongs to the manifest's index i
+    others: pd.DataFrame  # photos that show none of the study's fruit
 
     @cached_property
     def photos(self) -> pd.DataFrame:
-        """The rows in use, with `y`, the grade's place on the scale."""
+        """The rows in use, with the places on the scale of the grade (`y`) and its range's ends."""
         used = self.manifest[self.manifest["split"] != "excluded"]
-        return used.assign(y=used["grade"].map(self.grades.index))
+        return used.assign(
+            y=used["grade"].map(self.grades.index),
+            low=used["lowest"].map(self.grades.index),
+            high=used["highest"].map(self.grades.index),
+        )
+
+    @cached_property
+    def fruits(self) -> list[str]:
+        """The kinds of fruit that are trained on."""
+        return sorted(set(self.split("train")["fruit"]))
 
     def fingerprint(self, rows: pd.DataFrame) -> str:
         """Changes with a photo's content, grade or split, but not when the folders move."""
-        return digest(self.grades, rows[["checksum", "grade", "split"]].to_numpy().tolist())
+        facts = rows[["checksum", "source", "fruit", "grade", "lowest", "highest", "split"]]
+        return digest(self.grades, facts.to_numpy().tolist())
 
     def split(self, *names: str) -> pd.DataFrame:
         return self.photos[self.photos["split"].isin(names)]
 
     def held_out(self) -> pd.DataFrame:
-        """Validation and test photos: those that every run predicts."""
+        """Validation, calibration and test photos: those that every run predicts."""
         return self.photos[self.photos["split"] != "train"]
 
     def familiar(self) -> pd.DataFrame:
@@ -42,4 +53,6 @@ class Dataset:
         return self.pixel_cache[rows.index]
 
     def write_manifest(self, folder: Path) -> None:
-        write_csv(folder / "manifest.csv", self.manifest)
+        write_csv(folder / "manifest.csv", self.manifest.drop(columns="outline"))
+        if len(self.others):
+            write_csv(folder / "others.csv", self.others)

@@ -11,15 +11,17 @@ import pandas as pd
 
 from ..errors import WorkbookError
 from ..files import digest, file_digest, write_text
-from ..sources.base import Places, Specimen
+from ..sources.base import Places, Source, Specimen
 from ..sources.download import Unavailable
 from ..study import Study
 from .dataset import Dataset
+from .others import list_others
 from .pixels import cached_pixels, decode
 from .splits import beyond, draw_splits
 
 FIRST_COLUMNS = ["path", "source", "fruit", "grade", "group", "split", "reason"]
-COLUMNS = list(dict.fromkeys([*FIRST_COLUMNS, *(f.name for f in fields(Specimen)), "checksum"]))
+LAST_COLUMNS = ["checksum", "lowest", "highest", "ground"]
+COLUMNS = list(dict.fromkeys([*FIRST_COLUMNS, *(f.name for f in fields(Specimen)), *LAST_COLUMNS]))
 QUICK_CUT = "not needed for a quick run"
 LEAK = "it seems to show the same fruit as a test photo"
 COPY, CONFLICT = "an exact copy of another photo", "the same photo stands under two grades"
@@ -38,9 +40,8 @@ def gather(study: Study, places: Places, *, download: bool = True, quick: bool =
 
     # Candidates come first, so that a row's index is also its place in the pixel cache.
     rows = rows.sort_values("reason", key=lambda why: why != "", kind="stable", ignore_index=True)
-    pixels, faults = cached_pixels(
-        _usable(rows), study.recipe.image_size, places.cache / "pixels.safetensors"
-    )
+    size = study.recipe.image_size
+    pixels, faults = cached_pixels(_usable(rows), size, places.cache / "pixels.safetensors")
     rows.loc[: len(faults) - 1, "reason"] = [fault and f"unreadable: {fault}" for fault in faults]
     _exclude_copies(rows)
     notices += _losses(rows, study)
@@ -58,7 +59,9 @@ def gather(study: Study, places: Places, *, download: bool = True, quick: bool =
     if quick:
         rows.loc[beyond(_usable(rows), study.quick.photos), "reason"] = QUICK_CUT
     rows.loc[rows["reason"] != "", "split"] = "excluded"
-    return Dataset(study.grades, rows, notices + _gaps(rows, study, notices), pixels)
+    notices += _gaps(rows, study, notices)
+    others, lacking = list_others(study, places, download=download, quick=quick)
+    return Dataset(study.grades, rows, notices + lacking, pixels, others)
 
 
 def _usable(rows: pd.DataFrame) -> pd.DataFrame:
@@ -82,12 +85,16 @@ def _list_sources(study: Study, places: Places, download: bool) -> tuple[pd.Data
             continue
         notices += [f"{name}: {notice}." for notice in listing.notices]
         for specimen in listing.specimens:
+            lowest, highest = _range(specimen, source, study.grades)
             row = vars(specimen) | {
                 "path": str(specimen.path),
                 "source": name,
                 "group": f"{name}/{specimen.group}",
                 "split": source.test_set if source.test_only else specimen.split,
                 "checksum": "",
+                "lowest": lowest,
+                "highest": highest,
+                "ground": source.ground or "",
             }
             try:
                 if not specimen.reason:
@@ -97,6 +104,14 @@ def _list_sources(study: Study, places: Places, download: bool) -> tuple[pd.Data
                 row["reason"] = f"unreadable: {error.strerror}"
             rows.append(row)
     return pd.DataFrame(rows, columns=COLUMNS), notices
+
+
+def _range(specimen: Specimen, source: Source, grades: list[str]) -> tuple[str, str]:
+    """The grades that training accepts for a photo. They always include the one it is scored on."""
+    if not specimen.grade:
+        return "", ""
+    ends = sorted([specimen.grade, *source.ranges.get(specimen.label, ())], key=grades.index)
+    return ends[0], ends[-1]
 
 
 def _exclude_copies(rows: pd.DataFrame) -> None:

@@ -17,7 +17,11 @@ from ..files import digest, file_digest, staged
 
 def photo_of(row: Any) -> photos.Photo:
     """What a manifest row shows: a file, or a box in one."""
-    return photos.Crop(row.path, tuple(map(float, row.box.split()))) if row.box else row.path
+    return photos.Crop(row.path, numbers(row.box)) if row.box else row.path
+
+
+def numbers(text: str) -> tuple[float, ...]:
+    return tuple(map(float, text.split()))
 
 
 def decode(rows: pd.DataFrame, size: int) -> tuple[np.ndarray, list[str]]:

@@ -11,12 +11,18 @@ def draw_splits(rows: pd.DataFrame, source: Source) -> pd.Series:
     units = rows["group" if source.split_by == "fruit" else "name"]
     # A fruit that was photographed as it ripened counts under the first of its grades.
     grade_of_unit = rows["grade"].groupby(units).first()
+    shares = {
+        source.test_set: source.test_share,
+        "val": source.val_share,
+        "calibration": source.calibration_share,
+    }
     split_of_unit: dict[str, str] = {}
     for _, members in grade_of_unit.groupby(grade_of_unit):
         count = len(members)
-        test = min(int(count * source.test_share + 0.5), count - 1)
-        val = min(int(count * source.val_share + 0.5), count - 1 - test)
-        splits = [source.test_set] * test + ["val"] * val + ["train"] * (count - test - val)
+        splits: list[str] = []
+        for name, share in shares.items():  # one is always left to train on
+            splits += [name] * min(int(count * share + 0.5), count - 1 - len(splits))
+        splits += ["train"] * (count - len(splits))
         split_of_unit |= dict(zip(sorted(members.index, key=digest), splits, strict=True))
     return units.map(split_of_unit)
 

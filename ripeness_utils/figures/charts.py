@@ -12,10 +12,10 @@ from ..analysis.insight import Projection
 from ..analysis.metrics import SEVERE, confusion, distances
 from ..analysis.results import Results
 from ..data.dataset import Dataset
-from ..study import Study
+from ..study import NOT_TESTS, Study
 from ..training.runs import Run
 from .page import figure, show
-from .theme import HEAD_COLOURS, MARKERS, grade_colours, panel
+from .theme import HEAD_COLOURS, MARKERS, grade_colours, legend_above, panel
 
 
 def cost_matrices(grades: list[str]) -> HTML:
@@ -23,16 +23,14 @@ def cost_matrices(grades: list[str]) -> HTML:
     distance = distances(len(grades))
     for name, cost in (("As unrelated classes", np.sign(distance)), ("As a scale", distance)):
         with panel(panels, name, "Predicted grade", "True grade") as ax:
-            _matrix(ax, cost, cost / distance.max(), grades, "Oranges")
+            matrix(ax, cost, cost / distance.max(), grades, "Oranges")
     return show(figure("On a scale, a mistake costs more the further off it is", panels))
 
 
 def photos_per_split(study: Study, data: Dataset) -> HTML:
     counts = pd.crosstab(data.photos["split"], data.photos["grade"])
     counts = counts.reindex(columns=data.grades, fill_value=0)
-    counts = counts.loc[
-        [name for name in ("train", "val", *study.test_sets) if name in counts.index]
-    ]
+    counts = counts.loc[[name for name in (*NOT_TESTS, *study.test_sets) if name in counts.index]]
     panels: list[Markup] = []
     with panel(panels, "", "Photos", "Split", height=1.3 + 0.35 * len(counts)) as ax:
         for grade, colour in grade_colours(data.grades).items():
@@ -41,7 +39,7 @@ def photos_per_split(study: Study, data: Dataset) -> HTML:
                 counts.index, counts[grade], left=left, color=colour, edgecolor="white", label=grade
             )
         ax.invert_yaxis()
-        _legend_above(ax)
+        legend_above(ax)
     share = counts.loc["train"] / counts.loc["train"].sum()
     caption = (
         f"{share.idxmax()} makes up {share.max():.0%} of the training photos"
@@ -98,7 +96,7 @@ def errors_by_seed(results: Results) -> HTML:
                 ax.xaxis.set_major_formatter(
                     "{x:.0%}" if metrics[column].max() > 0.08 else "{x:.1%}"
                 )
-            _legend_above(ax)
+            legend_above(ax)
     per_set = metrics.groupby(["test_set", "head"])["mae"]
     swing = (per_set.max() - per_set.min()).max()
     finding = (
@@ -116,7 +114,7 @@ def confusions(results: Results) -> HTML:
         for head, calls in rows.groupby("head", sort=False):
             counts = confusion(calls["y"], calls["predicted"], len(grades))
             with panel(panels, title(head), "Predicted grade", "True grade") as ax:
-                _matrix(
+                matrix(
                     ax,
                     counts,
                     counts / counts.sum(axis=1, keepdims=True).clip(min=1),
@@ -150,7 +148,7 @@ def error_distances(results: Results) -> HTML:
                 ax.bar_label(bars, fmt=lambda value: f"{value:.1%}" if value else "0", fontsize=7.5)
             ax.set(xticks=steps, ylim=(0, 1.15 * top or 0.01))
             ax.yaxis.set_major_formatter(PercentFormatter(1))
-            _legend_above(ax)
+            legend_above(ax)
     severe = (
         (results.tested["distance"] >= SEVERE).groupby(results.tested["head"], sort=False).mean()
     )
@@ -180,13 +178,13 @@ def latent_maps(projections: list[Projection], grades: list[str]) -> HTML:
                     linewidths=0,
                     label=grade,
                 )
-            _legend_above(ax)
+            legend_above(ax)
     closest = max(projections, key=lambda projection: projection.follows_grade("PC1"))
     caption = f"The first component follows the grade most closely for {title(closest.head)}"
     return show(figure(caption if projections[1:] else "Latent features by true grade", panels))
 
 
-def _matrix(
+def matrix(
     ax: Axes, values: np.ndarray, shades: np.ndarray, grades: list[str], colours: str
 ) -> None:
     edges = np.arange(len(grades) + 1) - 0.5
@@ -223,9 +221,3 @@ def _bar_places(heads: list[str], groups: int) -> list[tuple[str, np.ndarray, fl
     return [
         (head, np.arange(groups) - 0.4 + (i + 0.5) * width, width) for i, head in enumerate(heads)
     ]
-
-
-def _legend_above(ax: Axes) -> None:
-    ax.figure.legend(
-        loc="outside upper center", ncols=4, handlelength=1, handletextpad=0.4, columnspacing=1
-    )

@@ -12,7 +12,7 @@ from ..data.dataset import Dataset
 from ..data.manifest import QUICK_CUT
 from ..scale import DECODERS
 from ..sources.captioned import Captioned
-from ..study import Study
+from ..study import NOT_TESTS, Study
 from .page import bullets, say, show, table
 
 
@@ -44,13 +44,24 @@ def mapping(study: Study, data: Dataset) -> HTML:
                     if rule.grade == grade
                 ]
             else:
-                labels = sorted(
-                    set(graded.loc[graded["grade"] == grade, "label"]), key=lambda t: (len(t), t)
-                )
+                own = set(graded.loc[graded["grade"] == grade, "label"])
+                labels = [
+                    f"{label} ({' to '.join(source.ranges[label])})"
+                    if label in source.ranges
+                    else label
+                    for label in sorted(own, key=lambda text: (len(text), text))
+                ]
             if labels and len(graded):
                 rows.append((name, grade, ", ".join(labels)))
     frame = pd.DataFrame(rows, columns=["source", "Grade", "The source's own labels"])
     return table(frame, "From labels to grades", sections="source", words=True)
+
+
+def reasons(study: Study) -> HTML:
+    line = Markup("<strong>{}</strong>: {}")
+    return show(
+        bullets(line.format(name, " ".join(s.why)) for name, s in study.sources.items() if s.why)
+    )
 
 
 def left_out(data: Dataset) -> HTML:
@@ -68,8 +79,10 @@ def left_out(data: Dataset) -> HTML:
 
 def splits(study: Study, data: Dataset) -> HTML:
     rows = []
-    for name in ("train", "val", *study.test_sets):
+    for name in (*NOT_TESTS, *study.test_sets):
         photos = data.split(name)
+        if name == "calibration" and photos.empty:
+            continue
         counts = [f"{(photos['grade'] == grade).sum():,}" for grade in study.grades]
         rows.append([f"{name} ({fruit_count(photos) if len(photos) else 'absent'})", *counts])
     frame = pd.DataFrame(rows, columns=["Split", *study.grades])
@@ -78,14 +91,24 @@ def splits(study: Study, data: Dataset) -> HTML:
 
 def recipe(study: Study) -> HTML:
     r = study.recipe
+    framing = (
+        f"the fruit spans {r.smallest:.0%}–{r.largest:.0%} of the picture, {r.pasted:.0%} on "
+        f"another ground, {r.hands:.0%} in a hand, ±{r.tint:.0%} tint"
+        if study.locator
+        else f"crop to {r.min_crop_area:.0%}–100% of the area"
+    )
     rows = {
         "Network": f"{r.backbone}, {'pretrained' if r.pretrained else 'from scratch'}, "
-        f"on {r.image_size} × {r.image_size} pixels",
+        f"on {r.image_size} × {r.image_size} pixels"
+        + f", with the first {r.frozen:.0%} of its layers frozen"
+        * bool(r.frozen),
         "Optimiser": f"AdamW at {r.learning_rate:g}, {r.head_rate_factor:g}× that for the head; "
         f"weight decay {r.weight_decay:g}; cosine schedule",
-        "Batches": f"{counted(r.epochs, 'epoch')}, {r.batch_size} photos a batch"
+        "Batches": counted(r.epochs, "epoch")
+        + (f" of {r.epoch_photos:,} photos" if r.epoch_photos else "")
+        + f", {r.batch_size} photos a batch"
         + ", every grade drawn equally often" * r.balanced,
-        "Augmentation": f"crop to {r.min_crop_area:.0%}–100% of the area, {'flips, ' * r.flips}"
+        "Augmentation": f"{framing}, {'flips, ' * r.flips}"
         f"±{r.rotation:g}° rotation, ±{r.brightness:.0%} brightness, ±{r.contrast:.0%} contrast",
         "Checkpoint": "the lowest validation MAE; the later one on a tie",
     }

@@ -48,3 +48,9 @@ def panel(panels: list[Markup], title: str, x: str, y: str, height: float = 2.7)
         svg = io.BytesIO()
         chart.savefig(svg, format="svg", metadata={"Date": None})
     panels.append(image(svg.getvalue(), "svg+xml", ": ".join(filter(None, [title, y, x]))))
+
+
+def legend_above(ax: Axes) -> None:
+    ax.figure.legend(
+        loc="outside upper center", ncols=4, handlelength=1, handletextpad=0.4, columnspacing=1
+    )

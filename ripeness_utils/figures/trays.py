@@ -17,9 +17,12 @@ from ..analysis.findings import fruit_count, title
 from ..analysis.results import Results
 from ..data.dataset import Dataset
 from ..data.pixels import photo_of
+from ..models.network import to_pixels
 from ..photos import Photo, UnreadablePhoto, thumbnail
-from ..study import Recipe
+from ..study import Study
 from ..training.batches import augment, draw_changes
+from ..training.scenes import stage
+from ..training.stock import free_stock
 from .page import figure, image, join, say, show
 from .theme import grade_colours
 
@@ -46,7 +49,11 @@ def tile(picture: Image.Image | Photo, lines: Iterable[str], colour: str = "#BBB
     return Markup(
         '<div class="tile" style="width:{}px;font-size:12px;line-height:1.3;'
         'overflow-wrap:anywhere">{}{}</div>'
-    ).format(TILE, image(jpeg(picture), "jpeg", ", ".join(lines), style), join(lines, "<br>"))
+    ).format(
+        TILE,
+        image(jpeg(picture), "jpeg", join(lines, ", ").striptags(), style),
+        join(lines, "<br>"),
+    )
 
 
 def _tray(caption: str, photos: pd.DataFrame, grades: list[str], *lines: Iterable[str]) -> Markup:
@@ -83,13 +90,23 @@ def left_out(data: Dataset) -> HTML:
     )
 
 
-def augmented(data: Dataset, recipe: Recipe, variants: int = 5) -> HTML:
-    chance, figures = torch.Generator().manual_seed(0), []
-    rows = insight.specimens(data.split("train"), 1)
-    for pixels, grade in zip(data.pixels(rows), rows["grade"], strict=True):
-        copies = torch.from_numpy(pixels).repeat(variants, 1, 1, 1)
-        images = augment(copies, *draw_changes(variants, recipe, chance))
-        changed = (images * 255).round().byte().permute(0, 2, 3, 1).numpy()
+def augmented(data: Dataset, study: Study, variants: int = 5) -> HTML:
+    chance, recipe, figures = torch.Generator().manual_seed(0), study.recipe, []
+    train = data.split("train")
+    masked = train.query("outline != '' or ground != ''")
+    rows = insight.specimens(masked if study.locator and len(masked) else train, 1)
+    originals = data.pixels(rows)
+    if study.locator:
+        stock = free_stock(data, rows, "train", recipe.image_size, recipe.pasted)
+    for k, (pixels, grade) in enumerate(zip(originals, rows["grade"], strict=True)):
+        same = torch.full([variants], k)
+        if study.locator:
+            images, _ = stage(stock, same, recipe, chance)
+        else:
+            images = augment(
+                torch.from_numpy(originals)[same], *draw_changes(variants, recipe, chance)
+            )
+        changed = to_pixels(images)
         tiles = [tile(Image.fromarray(pixels), ["original"], grade_colours(data.grades)[grade])]
         tiles += [tile(Image.fromarray(picture), ["augmented"]) for picture in changed]
         figures.append(figure(grade, tiles))
@@ -130,7 +147,7 @@ def worst_mistakes(results: Results, count: int = 6) -> HTML:
 def saliency(results: Results, of: Literal["grade", "score"]) -> HTML:
     data = results.data
     photos = insight.specimens(data.split(*results.test_sets), 1)
-    pixels, colours = data.pixels(photos), grade_colours(data.grades)
+    pixels, colours = results.runs[0].pixels(photos), grade_colours(data.grades)
     tiles = (
         tile(Image.fromarray(p), [g], colours[g])
         for p, g in zip(pixels, photos["grade"], strict=True)

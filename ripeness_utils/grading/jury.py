@@ -1,22 +1,27 @@
 """Every head's opinion of one photo."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from IPython.display import HTML
 from markupsafe import Markup
+from PIL import Image
 
 from .. import scale
 from ..analysis.findings import title
 from ..analysis.results import Results
-from ..data.pixels import photo_of
+from ..data.pixels import numbers, photo_of
 from ..figures.page import figure, join, notice, show
 from ..figures.theme import HEAD_COLOURS, grade_colours
 from ..figures.trays import tile
+from ..figures.trust import boxed
+from ..models.finding import open_frame
 from ..models.network import Network
-from ..photos import Photo, read_pixels, thumbnail
+from ..photos import Photo
 from ..study import Study
+from .grader import Grader
 
 DRAWN = "These models were trained on drawings. Their grades of real photos mean nothing."
 
@@ -33,16 +38,19 @@ class Opinion:
 class Jury:
     study: Study
     networks: dict[str, Network]
+    grader: Grader  # finds the fruit, and has the last word
 
     @classmethod
-    def load(cls, results: Results) -> "Jury":
+    def load(cls, results: Results, grader: Grader) -> "Jury":
         """For each head, the saved weights of the seed that did best on validation."""
-        return cls(
-            results.study, {head: results.best_run(head).network() for head in results.heads}
-        )
+        networks = {head: results.best_run(head).network() for head in results.heads}
+        return cls(results.study, networks, grader)
 
     def grade(self, photo: Photo) -> list[Opinion]:
-        pixels = read_pixels(photo, self.study.recipe.image_size)[None]
+        return self._opinions(open_frame(photo))
+
+    def _opinions(self, frame: Image.Image) -> list[Opinion]:
+        _, pixels = self.grader.crops([frame])
         opinions = []
         for head, network in self.networks.items():
             probabilities, _ = network.predict(pixels)
@@ -51,14 +59,24 @@ class Jury:
         return opinions
 
     def cards(self, *captioned: tuple[Photo, str]) -> HTML:
-        """Each photo with the opinions side by side."""
+        """Each photo with its box and the grader's verdict, and the opinions side by side."""
         cards = []
         for photo, caption in captioned:
-            columns = [_column(opinion, self.study.grades) for opinion in self.grade(photo)]
+            frame = open_frame(photo)
+            [verdict] = self.grader.judge([frame])
+            picture = boxed(frame, numbers(verdict.get("box", "")))
+            opinions = self._opinions(frame) if verdict["status"] == "graded" else []
+            columns = [_column(opinion, self.study.grades) for opinion in opinions]
             cards.append(
-                figure(caption, [tile(thumbnail(photo, 320), [], "transparent"), *columns])
+                figure(caption, [tile(picture, self._lines(verdict), "transparent"), *columns])
             )
         return show(*cards, notice([DRAWN] if self.study.drawn else []))
+
+    def _lines(self, verdict: dict[str, Any]) -> list[str]:
+        if verdict["status"] != "graded":
+            return [f"No {' or '.join(self.grader.spec.fruits)} was found, so there is no grade."]
+        called = Markup("<strong>{} {}</strong>").format(verdict["grade"], verdict["fruit"] or "")
+        return [called, f"{verdict['confidence']:.0%} sure", f"plausible: {verdict['plausible']}"]
 
 
 def labelled(photos: pd.DataFrame) -> list[tuple[Photo, str]]:

@@ -5,7 +5,8 @@ import difflib
 import torch
 
 from ..errors import WorkbookError, refuse_unknown
-from ..study import Recipe
+from ..study import Recipe, Study
+from .locator import Locator
 from .network import Network
 
 
@@ -17,7 +18,14 @@ def pick_device(name: str | None) -> str:
     return name or present[0]
 
 
-def check_backbone(recipe: Recipe) -> None:
+def check_networks(study: Study) -> None:
+    with torch.device("meta"):  # tries the image size without allocating any weights
+        Network(_named(study.recipe), "ce", 2)
+        if study.locator:
+            Locator(_named(study.locator), 1)
+
+
+def _named(recipe: Recipe) -> Recipe:
     import timm
 
     # Pretrained weights need their tag: timm's bare `resnet18` is not torchvision's.
@@ -29,5 +37,4 @@ def check_backbone(recipe: Recipe) -> None:
             f"Unknown backbone {recipe.backbone!r}. Give a timm name, with its tag if pretrained, "
             f"such as: {', '.join(near or [Recipe().backbone])}."
         )
-    with torch.device("meta"):  # tries the image size without allocating any weights
-        Network(recipe, "ce", 2)
+    return recipe

@@ -1,4 +1,7 @@
-"""Heads turn features into logits, and logits into a loss and N × K grade probabilities."""
+"""Heads turn features into logits, and logits into a loss and N × K grade probabilities.
+
+A label is a grade `y`, or the range from `y` to `high`. No loss prefers one grade within a range.
+"""
 
 import math
 
@@ -21,8 +24,9 @@ class CrossEntropy(nn.Module):
         return self.linear(features)
 
     @staticmethod
-    def loss(logits: Tensor, y: Tensor) -> Tensor:
-        return F.cross_entropy(logits, y)
+    def loss(logits: Tensor, y: Tensor, high: Tensor | None = None) -> Tensor:
+        accepted = logits.log_softmax(dim=1).masked_fill(~_within(logits, y, high), -math.inf)
+        return -accepted.logsumexp(dim=1).mean()
 
     @staticmethod
     def probabilities(logits: Tensor) -> Tensor:
@@ -53,8 +57,9 @@ class Coral(nn.Module):
         return self.direction(features) + self.biases()
 
     @staticmethod
-    def loss(logits: Tensor, y: Tensor) -> Tensor:
-        return _threshold_losses(logits, y).sum(dim=1).mean()
+    def loss(logits: Tensor, y: Tensor, high: Tensor | None = None) -> Tensor:
+        open_questions = _within(logits, y, (y if high is None else high) - 1)
+        return (_threshold_losses(logits, y) * ~open_questions).sum(dim=1).mean()
 
     @staticmethod
     def probabilities(logits: Tensor) -> Tensor:
@@ -75,14 +80,25 @@ class Corn(nn.Module):
         return self.linear(features)
 
     @staticmethod
-    def loss(logits: Tensor, y: Tensor) -> Tensor:
-        # A mask, not a subset: a batch may hold no fruit that reaches the last question.
-        asked = y[:, None] >= torch.arange(logits.shape[1], device=y.device)
-        return (_threshold_losses(logits, y) * asked).sum() / asked.sum()
+    def loss(logits: Tensor, y: Tensor, high: Tensor | None = None) -> Tensor:
+        # A fruit passes each question below its range, and not all of those within it.
+        # Masks, not subsets: a batch may hold no fruit that reaches the last question.
+        passes, last = F.logsigmoid(logits), logits.shape[1]
+        below = torch.arange(last, device=y.device) < y[:, None]
+        passes_range = (passes * _within(logits, y, high)).sum(dim=1).clamp(max=-1e-30)
+        stops = (y if high is None else high) < last  # nothing lies past the top grade
+        likelihood = (passes * below).sum() + ((-passes_range.expm1()).log() * stops).sum()
+        return -likelihood / (below.sum() + stops.sum()).clamp(min=1)
 
     @staticmethod
     def probabilities(logits: Tensor) -> Tensor:
         return _differences(logits.sigmoid().cumprod(dim=1))
+
+
+def _within(logits: Tensor, y: Tensor, high: Tensor | None) -> Tensor:
+    """For each logit, whether its place lies from `y` to `high`."""
+    places = torch.arange(logits.shape[1], device=y.device)
+    return (y[:, None] <= places) & (places <= (y if high is None else high)[:, None])
 
 
 def _threshold_losses(logits: Tensor, y: Tensor) -> Tensor:

@@ -40,6 +40,7 @@ class Specimen:
     reason: str = ""  # why it is left out
     box: str = ""  # for a fruit in a larger photo: left, top, right and bottom, as shares
     identified: bool = False  # whether `group` is known to be one whole physical fruit
+    outline: str = ""  # polygons, in shares of the whole photo: "x y x y ...|x y ..."
 
 
 @dataclass(frozen=True)
@@ -58,16 +59,20 @@ class Source(Settings):
     terms: str = ""
     download: GitFiles | WebFiles | None = None
     val_share: Share = 0.15
+    calibration_share: Share = 0.0
     test_share: Share = 0.0
     test_set: str = "test"
     test_only: bool = False
     split_by: Literal["fruit", "photo"] = "fruit"
     likeness: Likeness | None = None  # photos that correlate this well are taken for one fruit
+    ranges: dict[str, tuple[str, str]] = Field(default_factory=dict)  # label → lowest, highest
+    why: list[str] = Field(default_factory=list)  # the reasons for its map to grades
+    ground: Literal["white", "plain"] | None = None  # such a ground gives the fruit's mask away
 
     @model_validator(mode="after")
     def _leaves_photos_to_train_on(self) -> Self:
-        if self.val_share + self.test_share >= 1:
-            raise ValueError("val_share and test_share together must stay below 1")
+        if self.val_share + self.calibration_share + self.test_share >= 1:
+            raise ValueError("val_share, calibration_share and test_share must add up to below 1")
         return self
 
     def read(self, name: str, grades: Sequence[str], places: Places) -> Listing:

@@ -1,12 +1,13 @@
-"""Public sets with labels of their own: a folder per label, or COCO boxes."""
+"""Public sets with labels of their own: in folder names, in file names, or on COCO boxes."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt, field_validator
 
 from ..photos import SUFFIXES, list_files
 from .base import NEAR_COPY, UNMAPPED, Likeness, Listing, Places, Source, Specimen
@@ -38,13 +39,48 @@ class Folders(Labelled):
 
     kind: Literal["folders"]
     likeness: Likeness | None = NEAR_COPY
+    run_length: PositiveInt = 1  # so many numbers in a row, in the file names, form a group
+    originals: dict[str, tuple[int, int]] = Field(default_factory=dict)  # label → first, last
 
     def read(self, name: str, grades: Sequence[str], places: Places) -> Listing:
         root, specimens = places.downloads / name, []
         for path in list_files(root):
-            if path.parent.name in self.labels or path.suffix.lower() in SUFFIXES:
+            label = path.parent.name
+            if label in self.labels or path.suffix.lower() in SUFFIXES:
+                stem = group = path.relative_to(root).with_suffix("").as_posix()
+                number, more = int([0, *re.findall(r"\d+", path.stem)][-1]), {}
+                if self.run_length > 1:
+                    group = f"{label} run {number // self.run_length + 1}"
+                first, last = self.originals.get(label, (number, number))
+                if not first <= number <= last:
+                    more["reason"] = "an altered copy, by its number"
+                specimens.append(self._specimen(path, stem, group, label, **more))
+        return self._listing(specimens)
+
+
+class Named(Labelled):
+    """A file's name says which physical fruit it shows, and its label."""
+
+    kind: Literal["named"]
+    pattern: re.Pattern[str]  # its first group is the fruit, and the others make up the label
+
+    @field_validator("pattern")
+    @classmethod
+    def _has_groups(cls, pattern: re.Pattern[str]) -> re.Pattern[str]:
+        if pattern.groups < 2:
+            raise ValueError("it needs a (group) for the fruit, and then one for the label")
+        return pattern
+
+    def read(self, name: str, grades: Sequence[str], places: Places) -> Listing:
+        root, specimens = places.downloads / name, []
+        for path in list_files(root):
+            if path.suffix.lower() in SUFFIXES:
                 stem = path.relative_to(root).with_suffix("").as_posix()
-                specimens.append(self._specimen(path, stem, stem, path.parent.name))
+                match = self.pattern.fullmatch(path.stem)
+                group, *label = match.groups("") if match else [stem]
+                specimens.append(
+                    self._specimen(path, stem, group, " ".join(label), identified=bool(match))
+                )
         return self._listing(specimens)
 
 
@@ -86,12 +122,23 @@ class Coco(Labelled):
             (x, y, x + width, y + height), (image["width"], image["height"]) * 2, strict=True
         )
         more = {"box": " ".join(f"{min(max(edge / side, 0), 1):.4f}" for edge, side in edges)}
+        more["outline"] = _outline(box.get("segmentation"), image["width"], image["height"])
         if min(width, height) < self.min_side:
             more["reason"] = f"its box is under {self.min_side} pixels across"
         elif not (1 - width < x < image["width"] - 1 and 1 - height < y < image["height"] - 1):
             more["reason"] = "its box lies outside the photo"
         run = f"run {place // self.run_length + 1}"
         return self._specimen(photo, f"{photo.stem}#{box['id']}", run, label, **more)
+
+
+def _outline(polygons: object, width: int, height: int) -> str:
+    if not isinstance(polygons, list):  # none, or a crowd's run-length code
+        return ""
+    return "|".join(
+        " ".join(f"{value / (width, height)[i % 2]:.3f}" for i, value in enumerate(polygon))
+        for polygon in polygons
+        if len(polygon) >= 6
+    )
 
 
 def _annotations(file: Path) -> list[tuple[Any, Any, str]]:

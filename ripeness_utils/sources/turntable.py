@@ -14,6 +14,7 @@ class Turntable(Source):
     kind: Literal["turntable"]
     every: PositiveInt = 1  # neighbouring frames are nearly the same picture
     folders: dict[str, list[str]]  # grade → folders
+    own_split: bool = True  # its Test frames show the fruit of its Training frames
     held_out: list[str] = Field(default_factory=list)  # folders that are never trained on
     held_out_set: str = "unseen"
     left_out: dict[str, list[str]] = Field(default_factory=dict)  # reason → folders
@@ -44,7 +45,7 @@ class Turntable(Source):
         fruits = {folder.split()[0] for folder in grade_of}  # a full copy holds apples too
 
         specimens, found = [], set()
-        for part, split in (("Training", ""), ("Test", self.test_set)):
+        for part, split in (("Training", ""), ("Test", self.test_set * self.own_split)):
             for folder in sorted((root / part).glob("*"), key=str):
                 variety = self.earlier_names.get(folder.name, folder.name)
                 fruit = variety.partition(" ")[0]

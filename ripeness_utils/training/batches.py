@@ -14,24 +14,27 @@ LUMA = (0.299, 0.587, 0.114)
 
 
 def steps_per_epoch(photos: int, recipe: Recipe) -> int:
-    return math.ceil(photos / recipe.batch_size)
+    return math.ceil((recipe.epoch_photos or photos) / recipe.batch_size)
+
+
+def draw_order(weights: Tensor, recipe: Recipe, chance: torch.Generator) -> Tensor:
+    """The photos of an epoch of full batches."""
+    count = steps_per_epoch(len(weights), recipe) * recipe.batch_size
+    if recipe.balanced:
+        return torch.multinomial(weights, count, replacement=True, generator=chance)
+    return torch.randperm(len(weights), generator=chance)[torch.arange(count) % len(weights)]
 
 
 def epoch_batches(
     pixels: Tensor, y: Tensor, recipe: Recipe, chance: torch.Generator
 ) -> Iterator[tuple[Tensor, Tensor]]:
-    """An epoch of full batches. It is drawn in one go on the CPU, so a GPU never waits for dice."""
-    count = steps_per_epoch(len(y), recipe) * recipe.batch_size
-    if recipe.balanced:
-        weights = (1 / y.bincount()[y]).cpu()
-        order = torch.multinomial(weights, count, replacement=True, generator=chance)
-    else:
-        order = torch.randperm(len(y), generator=chance)[torch.arange(count) % len(y)]
-    plan = (order, *draw_changes(count, recipe, chance))
+    """Images and their rows. All is drawn in one go on the CPU, so a GPU never waits for dice."""
+    order = draw_order(1 / y.bincount()[y], recipe, chance)
+    plan = (order, *draw_changes(len(order), recipe, chance))
     for rows, *changes in zip(
-        *(p.to(y.device).split(recipe.batch_size) for p in plan), strict=True
+        *(p.to(pixels.device).split(recipe.batch_size) for p in plan), strict=True
     ):
-        yield augment(pixels[rows], *changes), y[rows]
+        yield augment(pixels[rows], *changes), rows
 
 
 def draw_changes(
@@ -57,14 +60,21 @@ def draw_changes(
 
 def augment(pixels: Tensor, warp: Tensor, brightness: Tensor, contrast: Tensor) -> Tensor:
     """Hue and saturation are left alone: colour is the label."""
-    images = to_images(pixels)
-    grid = F.affine_grid(warp, list(images.shape), align_corners=False)
-    # Sampling between pixels blurs, and a network trained on blur takes sharp peel for blemished.
-    # Two thirds of the way to the nearest pixel, a sample keeps the detail of an untouched photo.
-    half = images.shape[-1] / 2
-    grid = grid.lerp((((grid + 1) * half).floor() + 0.5) / half - 1, 2 / 3)
+    grid = sharp_grid(warp, pixels.shape[1], pixels.shape[1])
     # Zero padding works on every device; on the negative, it fills the corners with white.
-    images = 1 - F.grid_sample(1 - images, grid, align_corners=False)
+    images = 1 - F.grid_sample(1 - to_images(pixels), grid, align_corners=False)
+    return relit(images, brightness, contrast)
+
+
+def sharp_grid(warp: Tensor, size: int, source_size: int) -> Tensor:
+    """Sampling between pixels blurs, and a network trained on blur takes sharp peel for blemished.
+    Two thirds of the way to the nearest pixel, a sample keeps the detail of an untouched photo."""
+    grid = F.affine_grid(warp, [len(warp), 1, size, size], align_corners=False)
+    half = source_size / 2
+    return grid.lerp((((grid + 1) * half).floor() + 0.5) / half - 1, 2 / 3)
+
+
+def relit(images: Tensor, brightness: Tensor, contrast: Tensor) -> Tensor:
     images = (images * brightness.view(-1, 1, 1, 1)).clamp_(0, 1)
     red, green, blue = images.mean(dim=(2, 3), keepdim=True).split(1, dim=1)
     grey = LUMA[0] * red + LUMA[1] * green + LUMA[2] * blue

@@ -10,12 +10,12 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from ..files import staged
-from ..models.network import Network
+from ..models.network import Trunk
 
 
 @dataclass
 class TrainingState:
-    network: Network
+    network: Trunk
     optimiser: torch.optim.Optimizer
     scaler: torch.amp.GradScaler
     best_weights: dict[str, Tensor] = field(default_factory=dict)

@@ -1,72 +1,76 @@
-"""A run is one cell of the grid. Its folder is named after all that decides its result.
+"""A run is one cell of the grid: a head, trained from a seed."""
 
-So a changed photo, recipe or head simply leads to another folder: an old run can neither be
-taken for a new one, nor be overwritten by it.
-"""
-
-import ast
-import json
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from safetensors.torch import load_file, save_file
+import torch
 from torch import Tensor
 
 from .. import scale
-from ..data.dataset import Dataset
-from ..errors import WorkbookError
-from ..files import digest, file_digest, staged, write_csv, write_text
+from ..files import staged, write_csv
 from ..models.network import Network
-from ..study import Recipe
+from .batches import draw_order, epoch_batches, steps_per_epoch
+from .job import Job, Lessons
+from .locating import LocatorRun
+from .scenes import stage
+from .stock import even_weights, grading_stock
 
-MODEL = ("weights.safetensors", "history.csv")
 PREDICTIONS = ("predictions.csv", "features.npy")
-CODE = (
-    "photos.py",
-    "scale.py",
-    "models/heads.py",
-    "models/network.py",
-    "training/batches.py",
-    "training/loop.py",
-)
 
 
 @dataclass(frozen=True)
-class Run:
-    data: Dataset
-    recipe: Recipe
+class Run(Job):
+    locator: LocatorRun | None
     head: str
-    seed: int
-    study_folder: Path
+
+    criterion = "val_mae"
 
     @property
     def name(self) -> str:
         return f"{self.head}-seed{self.seed}"
 
-    @cached_property
-    def folder(self) -> Path:
-        photos = self.data.fingerprint(self.data.split("train", "val"))
-        key = digest(photos, self.recipe.model_dump(), code_version())
-        return self.study_folder / "runs" / f"{self.name}-{key[:10]}"
-
-    @property
-    def trained(self) -> bool:
-        return self._intact("run.json", MODEL)
-
     @property
     def finished(self) -> bool:
-        """Trained, and it has graded today's test photos. New ones cost no training."""
-        return self.trained and self._intact("predictions.json", PREDICTIONS, **self._graded())
+        return (
+            self.trained
+            and (self.locator is None or self.locator.finished)
+            and self._intact("predictions.json", PREDICTIONS, **self._graded())
+        )
 
-    def record(self, name: str = "run.json") -> dict[str, Any]:
-        return json.loads((self.folder / name).read_text(encoding="utf-8"))
+    def build(self, *, pretrained: bool = False) -> Network:
+        return Network(self.recipe, self.head, len(self.data.grades), pretrained=pretrained)
 
-    def history(self) -> pd.DataFrame:
-        return pd.read_csv(self.folder / "history.csv")
+    def pixels(self, rows: pd.DataFrame) -> np.ndarray:
+        """What the network sees of these photos."""
+        return self.locator.crops(rows)[..., :3] if self.locator else self.data.pixels(rows)
+
+    def lessons(self, device: str) -> Lessons:
+        recipe, rows, val = self.recipe, self.data.split("train"), self.data.split("val")
+        low, high = (torch.tensor(rows[end].to_numpy(), device=device) for end in ("low", "high"))
+        if self.locator:
+            stock = grading_stock(self.data, self.locator.crops(rows), recipe, device)
+            weights = torch.tensor(even_weights(rows, ["fruit", "grade", "source"]))
+        else:
+            pixels = torch.from_numpy(self.data.pixels(rows)).to(device)
+
+        def batches(chance: torch.Generator) -> Iterator[tuple[Tensor, ...]]:
+            if self.locator:
+                for drawn in draw_order(weights, recipe, chance).split(recipe.batch_size):
+                    yield stage(stock, drawn, recipe, chance)[0], low[drawn], high[drawn]
+            else:
+                y = torch.tensor(rows["y"].to_numpy())
+                for images, drawn in epoch_batches(pixels, y, recipe, chance):
+                    yield images, low[drawn], high[drawn]
+
+        def validate(network: Network) -> dict[str, float]:
+            probabilities, _ = network.predict(self.pixels(val))
+            errors = scale.DECODERS[network.head.decoder](probabilities) - val["y"].to_numpy()
+            mae = np.abs(errors).mean() if np.isfinite(probabilities).all() else np.nan
+            return {"val_mae": float(mae), "val_accuracy": float((errors == 0).mean())}
+
+        return Lessons(steps_per_epoch(len(rows), recipe), batches, validate)
 
     def probabilities(self) -> np.ndarray:
         """A row for each of `data.held_out()`, as with `features`."""
@@ -76,25 +80,9 @@ class Run:
     def features(self) -> np.ndarray:
         return np.load(self.folder / "features.npy").astype(np.float32)
 
-    def network(self) -> Network:
-        network = Network(self.recipe, self.head, len(self.data.grades))
-        network.load_state_dict(load_file(self.folder / "weights.safetensors"))
-        return network.eval()
-
-    def save_model(
-        self, weights: dict[str, Tensor], history: pd.DataFrame, **facts: object
-    ) -> None:
-        write_csv(self.folder / "history.csv", history)
-        with staged(self.folder / "weights.safetensors") as draft:
-            save_file({key: value.contiguous() for key, value in weights.items()}, draft)
-        recipe, grades = self.recipe.model_dump(), self.data.grades
-        self._seal(
-            "run.json", MODEL, head=self.head, seed=self.seed, grades=grades, recipe=recipe, **facts
-        )
-
     def save_predictions(self, device: str) -> None:
         network, rows, grades = self.network().to(device), self.data.held_out(), self.data.grades
-        probabilities, features = network.predict(self.data.pixels(rows))
+        probabilities, features = network.predict(self.pixels(rows))
         predictions = rows[["source", "name", "group", "split", "grade"]].assign(
             predicted=np.take(grades, scale.DECODERS[network.head.decoder](probabilities)),
             score=scale.score(probabilities),
@@ -107,33 +95,4 @@ class Run:
 
     def _graded(self) -> dict[str, str]:
         photos = self.data.fingerprint(self.data.held_out())
-        return {"photos": photos, "weights": self.record()["files"]["weights.safetensors"]}
-
-    def _seal(self, record: str, files: tuple[str, ...], **facts: object) -> None:
-        write_text(self.folder / record, json.dumps(facts | self._checksums(files), indent=2))
-
-    def _intact(self, record: str, files: tuple[str, ...], **facts: object) -> bool:
-        """Checks the files themselves, since a synced drive can lose the end of one."""
-        try:
-            return (facts | self._checksums(files)).items() <= self.record(record).items()
-        except (OSError, ValueError):
-            return False
-
-    def _checksums(self, files: tuple[str, ...]) -> dict[str, Any]:
-        return {"files": {name: file_digest(self.folder / name) for name in files}}
-
-
-def _code_fingerprint() -> str:
-    """Readers are invited to edit the heads and the loop. Comments and layout do not count."""
-    package = Path(__file__).parents[1]
-    return digest([ast.unparse(ast.parse((package / file).read_bytes())) for file in CODE])
-
-
-_IMPORTED_CODE = _code_fingerprint()
-
-
-def code_version() -> str:
-    """Code that was edited after its import would file a run under the wrong key."""
-    if _code_fingerprint() != _IMPORTED_CODE:
-        raise WorkbookError("The training code was edited. Restart the kernel or the command.")
-    return _IMPORTED_CODE
+        return {"photos": photos, "weights": self._weights_checksum()}

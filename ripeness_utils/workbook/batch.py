@@ -11,31 +11,37 @@ from ..errors import WorkbookError
 from ..files import locked
 from .book import Workbook, open_workbook
 from .execute import execute, is_whole_copy
-from .project import CHAPTERS, TRAINING, notebook_file
+from .project import CHAPTERS, TRAINING, chapters_of, notebook_file
 from .report import write_report
 
 
 def run_study(book: Workbook, *, photos: bool = True) -> Path:
     """Returns the report's path. Notebooks run one at a time: parallel kernels race for ports."""
-    grid = book.options.model_dump(mode="json", exclude={"device", "prepare"})
-    single = {key: grid[key] for key in grid.keys() - {"heads", "seeds"}} | {
-        "device": book.device,
-        "prepare": False,
-    }
+    grid = book.options.model_dump(mode="json", exclude={"device", "prepare", "fold"})
     with locked(book.folder / ".study.lock", f"running the study in {book.folder}"):
-        for run in book.runs:
-            label, copy = f"{TRAINING} {run.name}", run.folder / f"{TRAINING}.ipynb"
-            if run.finished and is_whole_copy(copy, notebook_file(TRAINING)):
-                print(f"{label}: already done", file=sys.stderr)
-            else:
-                _step(label, TRAINING, copy, single | {"head": run.head, "seed": run.seed})
-        _require_unchanged(book)
-        for chapter in CHAPTERS:
+        parts = list(book.folds().values()) if book.study.folds else [book]
+        for part in parts:
+            _train(part, {key: grid[key] for key in grid.keys() - {"heads", "seeds"}})
+        _require_unchanged(book, parts)
+        for chapter in chapters_of(book.study):
             if chapter != TRAINING:
                 extra = {"prepare": False} if chapter == CHAPTERS[0] else {}
                 _step(chapter, chapter, book.folder / f"{chapter}.ipynb", grid | extra)
-        _require_unchanged(book)
+        _require_unchanged(book, parts)
         return write_report(book, photos=photos)
+
+
+def _train(book: Workbook, parameters: dict[str, Any]) -> None:
+    parameters, fold = parameters | {"device": book.device, "prepare": False}, book.options.fold
+    if fold:
+        parameters["fold"] = fold
+    for run in book.runs:
+        label = f"{TRAINING} {run.name}" + (f" without {fold}" if fold else "")
+        copy = run.folder / f"{TRAINING}.ipynb"
+        if run.finished and is_whole_copy(copy, notebook_file(TRAINING)):
+            print(f"{label}: already done", file=sys.stderr)
+        else:
+            _step(label, TRAINING, copy, parameters | {"head": run.head, "seed": run.seed})
 
 
 def _step(label: str, chapter: str, copy: Path, parameters: dict[str, Any]) -> None:
@@ -51,11 +57,11 @@ def _step(label: str, chapter: str, copy: Path, parameters: dict[str, Any]) -> N
     print(f"{label}: {time.monotonic() - started:.0f} s", file=sys.stderr)
 
 
-def _require_unchanged(book: Workbook) -> None:
+def _require_unchanged(book: Workbook, parts: list[Workbook]) -> None:
     """Each notebook reads the photos and the study afresh, and a report must not mix states."""
     now = open_workbook(**book.options.model_dump() | {"prepare": False})
     same = now.study == book.study and now.data.manifest.equals(book.data.manifest)
-    if not (same and all(run.finished for run in book.runs)):
+    if not (same and all(run.finished for part in parts for run in part.runs)):
         raise WorkbookError(
             "The photos, the study or the code changed during this run. Run the command again."
         )

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,11 @@ from ..data.dataset import Dataset
 from ..data.manifest import TooFewPhotos, gather
 from ..errors import Settings, WorkbookError, refuse_unknown
 from ..files import write_csv
-from ..models.choices import check_backbone, pick_device
+from ..models.choices import check_networks, pick_device
 from ..models.heads import HEADS
 from ..sources.base import Places
 from ..study import DEFAULT, OFFLINE, Study, load_study
+from ..training.locating import LocatorRun
 from ..training.runs import Run
 from .project import locate, project_folder, study_file
 
@@ -25,6 +27,7 @@ class Options(Settings):
 
     study: str | None = None
     quick: bool = False
+    fold: str | None = None  # the source to leave out, in a study with folds
     heads: Any = None  # checked with the study, like seeds and overrides
     seeds: Any = None
     overrides: dict[str, Any] = Field(default_factory=dict)
@@ -43,11 +46,23 @@ class Workbook:
     device: str
     fallback: tuple[str, ...] = ()  # why this is not the default study
 
+    @cached_property
+    def locator(self) -> LocatorRun | None:
+        """One for all of the grid, so that every head and seed is given the same crops."""
+        if self.study.locator is None:
+            return None
+        return LocatorRun(self.data, self.study.locator, 0, self.folder, None, self.study.recipe)
+
     @property
     def runs(self) -> list[Run]:
         study = self.study
+        if study.folds:
+            raise WorkbookError(
+                "This study leaves out one source at a time. Give 02_training a `fold` "
+                f"({', '.join(study.folds)}), and see the results in 07_new_sources."
+            )
         return [
-            Run(self.data, study.recipe, head, seed, self.folder)
+            Run(self.data, study.recipe, seed, self.folder, self.locator, head)
             for seed in study.seeds
             for head in study.heads
         ]
@@ -55,7 +70,12 @@ class Workbook:
     @property
     def notices(self) -> list[str]:
         """What a reader must know before believing any number."""
-        lines = list(self.fallback)
+        return [*self.fallback, *self.caveats, *self.data.notices]
+
+    @property
+    def caveats(self) -> list[str]:
+        """Those of the notices that also go with the saved grader."""
+        lines = []
         if self.study.drawn:
             lines.append("This study uses drawings, not photos. It says nothing about real fruit.")
         if self.options.quick:
@@ -65,7 +85,21 @@ class Workbook:
         if self.options.overrides:
             changes = ", ".join(f"{key}={value}" for key, value in self.options.overrides.items())
             lines.append(f"The study's recipe was changed: {changes}.")
-        return lines + self.data.notices
+        return lines
+
+    def folds(self) -> dict[str, "Workbook"]:
+        """The study without each of its `folds` in turn, as far as those sources are at hand."""
+        options = self.options.model_dump() | {"prepare": False}
+        present = set(self.data.photos["source"])
+        if not present & set(self.study.folds):
+            raise WorkbookError(
+                f"None of the folds' sources has photos: {', '.join(self.study.folds)}."
+            )
+        return {
+            name: open_workbook(**options | {"fold": name})
+            for name in self.study.folds
+            if name in present
+        }
 
     def results(self) -> Results:
         """The grid's finished runs on today's photos and recipe, and no others."""
@@ -98,10 +132,12 @@ def _open(options: Options, name: str, fallback: tuple[str, ...] = ()) -> Workbo
     study = load_study(file).adjusted(
         quick=options.quick, heads=options.heads, seeds=options.seeds, overrides=options.overrides
     )
+    if options.fold:
+        study = study.without(options.fold)
     refuse_unknown("head", study.heads, HEADS)
     device = pick_device(options.device)
     if options.prepare:
-        check_backbone(study.recipe)
+        check_networks(study)
 
     data_dir = locate(options.data_dir or os.environ.get("RIPENESS_DATA") or project / "data/raw")
     out = locate(options.out or project / "reports")
@@ -111,6 +147,8 @@ def _open(options: Options, name: str, fallback: tuple[str, ...] = ()) -> Workbo
     folder = out / (file.stem + "-quick" * options.quick)
     places = Places(project, data_dir, folder / "cache")
     data = gather(study, places, download=options.prepare, quick=options.quick)
+    if options.fold:
+        folder = folder / "folds" / options.fold
     settled = {
         "study": str(file) if name.endswith(".toml") else name,
         "data_dir": data_dir,

@@ -9,9 +9,13 @@ from IPython import get_ipython
 from IPython.display import HTML, display
 from markupsafe import Markup
 
+from ..analysis.folds import FILE, Folds, method_key
 from ..analysis.results import Results
-from ..errors import refuse_unknown
+from ..analysis.verdicts import Verdicts
+from ..errors import WorkbookError, refuse_unknown
 from ..figures.page import notice, show
+from ..files import write_csv
+from ..study import FOLDED
 from .book import Workbook, open_workbook
 
 INJECTED = "# Parameters\n"  # how papermill begins the cell that it adds
@@ -37,6 +41,18 @@ def load_results(book: Workbook) -> Results:
             show(notice([f"Left out until 02_training has run for them: {', '.join(missing)}."]))
         )
     return results
+
+
+def load_folds(book: Workbook) -> Folds:
+    """The finished runs of every fold. It writes their scores."""
+    if not book.study.folds:
+        raise WorkbookError(f"This notebook needs a study with folds, such as {FOLDED}.")
+    folds = Folds(
+        book.study, {name: Verdicts(load_results(fold)) for name, fold in book.folds().items()}
+    )
+    write_csv(book.folder / "metrics.csv", folds.metrics())
+    write_csv(book.folder / FILE, folds.scores.assign(method=method_key(book.study, book.data)))
+    return folds
 
 
 def _refuse_misspelt_parameters() -> None:

@@ -3,14 +3,27 @@
 from pathlib import Path
 
 from ..errors import WorkbookError
-from ..study import BUILT_IN
+from ..study import BUILT_IN, Study
 
 PACKAGE = Path(__file__).resolve().parents[1]
-CHAPTERS = ("01_data_mapping", "02_training", "03_evaluation", "04_error_analysis", "05_demo")
-TRAINING = CHAPTERS[1]
+CHAPTERS = (
+    "01_data_mapping",
+    "02_training",
+    "03_evaluation",
+    "04_error_analysis",
+    "05_demo",
+    "06_trust",
+    "07_new_sources",
+)
+TRAINING, NEW_SOURCES = CHAPTERS[1], CHAPTERS[6]
 # The first line of each notebook's parameters, as its JSON spells it.
 DEFAULT_STUDY_LINE = "study = None  # the default study"
 OWN_STUDY_LINE = r"study = \"my_study.toml\"  # your own"
+
+
+def chapters_of(study: Study) -> tuple[str, ...]:
+    """Those that make up its report."""
+    return (NEW_SOURCES,) if study.folds else tuple(c for c in CHAPTERS if c != NEW_SOURCES)
 
 
 def _is_project(folder: Path) -> bool:

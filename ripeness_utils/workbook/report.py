@@ -2,9 +2,11 @@
 
 Cell tags decide what goes where:
 
-    finding        also shown in the findings at the top; first of all if tagged `lead` too
+    finding        also shown in the findings at the top; earlier if tagged `lead` too
+    headline       such a finding that comes first of all, where the study has a locator
     each-head      in 02, repeated for every head; the rest of 02 appears once
     head-<name>    only when that head is in the grid
+    locator        only when the study has a locator
     photos         left out by --no-photos
     notebook-only  never in the report
 """
@@ -26,7 +28,7 @@ from ..figures.page import notice
 from ..files import write_text
 from ..models.heads import HEADS
 from .book import Workbook
-from .project import CHAPTERS, TRAINING
+from .project import TRAINING, chapters_of
 
 TEMPLATE = Path(__file__).with_name("report.html.j2")
 LIBRARIES = (
@@ -54,11 +56,18 @@ class _Prose(IPythonRenderer):
 def write_report(book: Workbook, *, photos: bool) -> Path:
     hidden = {"notebook-only"} if photos else {"notebook-only", "photos"}
     hidden |= {f"head-{head}" for head in HEADS if head not in book.study.heads}
+    hidden |= set() if book.study.locator else {"locator"}
+    parts = book.folds().values() if book.study.folds else [book]
+    used = {*book.data.photos["source"], *book.data.others["source"]}
     cells = [
-        cell for chapter in CHAPTERS for cell in _cells(book, chapter) if not hidden & _tags(cell)
+        cell
+        for chapter in chapters_of(book.study)
+        for cell in _cells(book, chapter)
+        if not hidden & _tags(cell)
     ]
     findings = [copy.deepcopy(cell) for cell in cells if "finding" in _tags(cell)]
-    findings.sort(key=lambda cell: "lead" not in _tags(cell))
+    first = ["headline", "lead"] if book.study.locator else ["lead"]
+    findings.sort(key=lambda cell: [tag not in _tags(cell) for tag in first])
     contents = nbformat.v4.new_raw_cell()  # the template puts the table of contents here
     contents.metadata.contents = True
     merged = nbformat.v4.new_notebook()
@@ -82,8 +91,12 @@ def write_report(book: Workbook, *, photos: bool) -> Path:
         "notices": notice(
             book.notices + ([] if photos else ["Photos are left out of this report."])
         ),
-        "sources": {name: book.study.sources[name] for name in book.data.photos["source"].unique()},
-        "devices": sorted({run.record()["device"].upper() for run in book.runs}),
+        "sources": {
+            name: source
+            for name, source in (book.study.sources | book.study.others).items()
+            if name in used
+        },
+        "devices": sorted({run.record()["device"].upper() for part in parts for run in part.runs}),
         "versions": {"Python": platform.python_version()}
         | {name: _version(name) for name in LIBRARIES},
     }

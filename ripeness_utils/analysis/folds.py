@@ -1,0 +1,88 @@
+"""Leave-one-source-out: each fold's grader, on the source that it never saw."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from ..data.dataset import Dataset
+from ..files import digest
+from ..study import Study
+from ..training.job import code_version
+from .findings import counted, listed
+from .metrics import measure
+from .verdicts import Verdicts
+
+FILE = "folds.csv"
+
+
+@dataclass(frozen=True)
+class Folds:
+    study: Study
+    verdicts: dict[str, Verdicts]  # by the source that was left out
+
+    def left_out(self) -> dict[str, pd.DataFrame]:
+        return {name: v.tested[v.tested["split"] == name] for name, v in self.verdicts.items()}
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """A row per fold."""
+        rows = []
+        for name, photos in self.left_out().items():
+            verdicts = self.verdicts[name]
+            known = verdicts.tested[verdicts.tested["split"] != name]
+            rows.append(
+                {"fold": name, "head": verdicts.results.chosen}
+                | verdicts.summary(photos)
+                | {"known_mae": (known["predicted"] - known["y"]).abs().mean()}
+            )
+        return pd.DataFrame(rows)
+
+    def metrics(self) -> pd.DataFrame:
+        """A row per run and fold, and as `test` a row per head and seed for all folds pooled."""
+        results = {name: verdicts.results for name, verdicts in self.verdicts.items()}
+        each = pd.concat(
+            r.metrics().loc[lambda m, n=name: m["test_set"] == n] for name, r in results.items()
+        )
+        calls = pd.concat(r.tested[r.tested["split"] == name] for name, r in results.items())
+        validation = pd.concat(r.validation for r in results.values()).groupby("head").mean()
+        chosen = validation.sort_values(["mae", "rps"]).index[0]
+        pooled = [
+            {"test_set": "test", "model": self.study.recipe.backbone, "head": head, "seed": seed}
+            | {"n": len(rows), "chosen": head == chosen, "n_fruit": rows["group"].nunique()}
+            | measure(rows["y"], rows["predicted"], self.study.grades)
+            for (head, seed), rows in calls.groupby(["head", "seed"], sort=False)
+        ]
+        return pd.concat([each, pd.DataFrame(pooled)], ignore_index=True)
+
+
+def method_key(study: Study, data: Dataset) -> str:
+    """The same for a study and for its folds, as long as their photos, recipes and code agree."""
+    recipes = study.model_dump(include={"recipe", "locator", "heads"})
+    return digest(
+        recipes, data.fingerprint(data.photos), data.others["checksum"].tolist(), code_version()
+    )
+
+
+def saved_scores(out: Path, study: Study, data: Dataset) -> pd.DataFrame | None:
+    """The scores of any study under `out` that left out sources by this very method."""
+    key = method_key(study, data)
+    for file in sorted(out.glob(f"*/{FILE}")):
+        if key in file.read_text(encoding="utf-8"):
+            return pd.read_csv(file)
+    return None
+
+
+def answer(scores: pd.DataFrame) -> list[str]:
+    mean = scores.mean(numeric_only=True)
+    each = listed(f"{row.mae:.2f} on {row.fold}" for row in scores.itertuples())
+    return [
+        f"On a source that it has never seen, the grader's MAE is {mean['mae']:.2f} grades, with "
+        f"{mean['severe_rate']:.1%} severe errors, as a mean over "
+        f"{counted(len(scores), 'source')}.",
+        f"By source, MAE is {each}.",
+        f"The same graders reach {mean['known_mae']:.2f} on new fruit from sources that they know.",
+        "On the new sources, the set of plausible grades holds the true one for "
+        f"{mean['coverage']:.0%} of photos.",
+    ]

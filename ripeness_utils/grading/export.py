@@ -1,0 +1,38 @@
+"""From a study's finished runs to its one saved grader."""
+
+from pathlib import Path
+
+from ..analysis.card import model_card
+from ..analysis.verdicts import Verdicts
+from ..files import write_csv, write_text
+from .grader import FOLDER, Grader, Shape, Spec
+
+
+def build_grader(verdicts: Verdicts, notices: list[str]) -> Grader:
+    study, members = verdicts.results.study, verdicts.members
+    locator = members[0].locator
+    spec = Spec(
+        grades=study.grades,
+        fruits=verdicts.results.data.fruits,
+        head=verdicts.results.chosen,
+        members=len(members),
+        network=Shape.of(study.recipe),
+        locator=Shape.of(locator.recipe) if locator else None,
+        crop=study.recipe.crop,
+        calibration=verdicts.calibration,
+        notices=notices,
+    )
+    return Grader(spec, [run.network() for run in members], locator.network() if locator else None)
+
+
+def save_grader(verdicts: Verdicts, study_folder: Path, notices: list[str]) -> Path:
+    """With its model card and test scores, which travel with it."""
+    folder = study_folder / FOLDER
+    build_grader(verdicts, notices).save(folder)
+    sections = (
+        f"## {heading}\n\n" + "".join(f"- {line}\n" for line in lines)
+        for heading, lines in model_card(verdicts, notices).items()
+    )
+    write_text(folder / "model_card.md", "\n".join(["# Model card\n", *sections]))
+    write_csv(folder / "scores.csv", verdicts.metrics())
+    return folder

@@ -1,0 +1,78 @@
+"""Trying the grader, with and without its crop, on test fruit staged in hard conditions."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import torch
+from PIL import Image
+
+from .. import scale
+from ..analysis.results import Results
+from ..models.network import to_pixels
+from ..study import Recipe
+from ..training.scenes import stage
+from ..training.stock import even_weights, free_stock
+from .grader import Grader
+
+SIZE, COUNT = 384, 96
+_EASY = {"smallest": 0.6, "largest": 0.6, "pasted": 1, "bunches": 0, "hands": 0, "leaves": 0}
+_EASY |= {"tint": 0, "brightness": 0, "contrast": 0, "rotation": 180, "image_size": SIZE}
+CONDITIONS: dict[str, dict[str, float]] = {
+    "On another ground": {},
+    "Small: its box is 2% of the frame": {"smallest": 0.145, "largest": 0.145},
+    "Cut off by the frame": {"smallest": 1.5, "largest": 1.5},
+    "In a bunch": {"bunches": 1, "smallest": 0.45, "largest": 0.45},
+    "In a hand": {"hands": 1, "smallest": 0.45, "largest": 0.45},
+    "In dim or coloured light": {"brightness": 0.6, "tint": 0.25},
+}
+
+
+@dataclass(frozen=True)
+class Trials:
+    scores: pd.DataFrame  # a row per condition; none if no test photo has a mask
+    examples: list[tuple[str, Image.Image, np.ndarray]]  # condition, scene and the box found
+
+
+def run_trials(grader: Grader, results: Results) -> Trials:
+    """Each condition gets the same fruit, on grounds from photos that were never trained on."""
+    split = results.test_sets[0]
+    rows = results.data.split(split).query("outline != '' or ground != ''")
+    if rows.empty or grader.locator is None:
+        return Trials(pd.DataFrame(), [])
+    weights = torch.tensor(even_weights(rows, ["fruit", "grade", "source"]))
+    chance = torch.Generator().manual_seed(0)
+    rows = rows.iloc[torch.multinomial(weights, min(COUNT, len(rows)), generator=chance).numpy()]
+    stock, drawn = free_stock(results.data, rows, split, 256, pasted=1), torch.arange(len(rows))
+    ways = {
+        name: replace(grader, spec=grader.spec.model_copy(update={"crop": crop}))
+        for name, crop in (("cropped", True), ("whole", False))
+    }
+    scenes, examples = [], []
+    for condition, changes in CONDITIONS.items():
+        recipe = Recipe.model_validate(_EASY | changes)
+        for batch in drawn.split(32):
+            images, masks = stage(stock, batch, recipe, chance)
+            frames = list(map(Image.fromarray, to_pixels(images)))
+            y, scores = rows["y"].to_numpy()[batch.numpy()], {}
+            for name, way in ways.items():
+                found, probabilities = way.look(frames)
+                scores[name] = np.abs(scale.median(probabilities) - y)
+            assert found
+            scores |= {
+                "refused": found.refused(),
+                "overlap": np.array(list(map(_overlap, found.boxes, masks[:, 0]))),
+            }
+            scenes.append(pd.DataFrame(scores).assign(condition=condition))
+        examples += [(condition, *pair) for pair in zip(frames[:2], found.boxes, strict=False)]
+    return Trials(
+        pd.concat(scenes).groupby("condition", sort=False).mean().assign(n=len(drawn)), examples
+    )
+
+
+def _overlap(box: np.ndarray, mask: torch.Tensor) -> float:
+    """Intersection over union with the box of the fruit that can be seen."""
+    edges = Image.fromarray((mask > 0.5).numpy()).getbbox() or (0, 0, 0, 0)
+    true = np.array(edges) / len(mask)
+    shared = np.prod((np.minimum(box[2:], true[2:]) - np.maximum(box[:2], true[:2])).clip(min=0))
+    return shared / (np.prod(box[2:] - box[:2]) + np.prod(true[2:] - true[:2]) - shared)

@@ -1,0 +1,155 @@
+"""From a photo to its fruit, in two looks: one at the whole frame, and one close up.
+
+Training photos and a user's photos both come this way, so the grader learns on the crops it gets.
+"""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+from scipy import ndimage
+from scipy.special import softmax
+
+from ..photos import WHOLE, Photo, UnreadablePhoto, open_photo
+from .locator import NO_FRUIT, Locator
+from .network import to_images
+
+BATCH = 32
+DETAIL = 640  # pixels to decode, so that a fruit on 2% of the frame still fills a crop
+FIRST_LOOK = 1.25  # times the size that the locator learnt at, since the fruit may be small
+LEADS = 3  # patches of a frame that get a close look
+FAINT = 0.1  # a mask that never reaches this shows nothing
+FEWEST_PIXELS = 40  # across a patch; enlarged from fewer, anything round passes for a fruit
+LONGEST = 1.5  # a crop's long side over its short one
+NARROWEST = 0.12  # of the frame; a closer look would show only blur
+DOUBT = 1.0  # logits held against the first look, where the close one finds no fruit
+REFUSE = 0.8  # the probability of no fruit; well above a half, as training shows few real rooms
+
+
+class Found(NamedTuple):
+    """A row per photo."""
+
+    boxes: np.ndarray  # left, top, right and bottom, as shares of the frame
+    kinds: np.ndarray  # the probability of no fruit, then of each fruit
+    crops: np.ndarray  # bytes of red, green, blue and the fruit's mask
+
+    def refused(self) -> np.ndarray:
+        return self.kinds[:, NO_FRUIT] > REFUSE
+
+    def fruits(self, names: list[str]) -> np.ndarray:
+        return np.take(names, self.kinds[:, NO_FRUIT + 1 :].argmax(axis=1))
+
+    def box_texts(self) -> list[str]:
+        return [" ".join(f"{edge:.3f}" for edge in box) for box in self.boxes]
+
+
+def open_frame(photo: Photo) -> Image.Image:
+    frame = open_photo(photo, DETAIL)
+    return frame.reduce(max(1, min(frame.size) // DETAIL))  # only a JPEG decodes to size
+
+
+def open_frames(photos: Sequence[Photo]) -> Iterator[list[Image.Image | UnreadablePhoto]]:
+    """In batches. A photo that cannot be read gives its error."""
+
+    def read(photo: Photo) -> Image.Image | UnreadablePhoto:
+        try:
+            return open_frame(photo)
+        except UnreadablePhoto as error:
+            return error
+
+    with ThreadPoolExecutor(4) as pool:
+        for start in range(0, len(photos), BATCH):
+            yield list(pool.map(read, photos[start : start + BATCH]))
+
+
+def find(locator: Locator, frames: Sequence[Image.Image], size: int, *, crop: bool = True) -> Found:
+    """With `crop` off, the boxes are still found but the crops are whole frames."""
+    whole = np.array(WHOLE)
+    wide = round(locator.size * FIRST_LOOK)
+    overviews, from_afar = _look(locator, [_cut(frame, whole, wide) for frame in frames])
+    leads = [(k, view) for k, frame in enumerate(frames) for view in _leads(overviews[k], frame)]
+    masks, close_up = _look(locator, [_cut(frames[k], view, locator.size) for k, view in leads])
+    owners = np.array([k for k, _ in leads])
+    shares = np.array([np.prod(view[2:] - view[:2]) for _, view in leads])
+    # The first look has a say in what a thing is, as far as that thing fills the frame.
+    say = shares[:, None]
+    kinds = softmax((close_up + say * from_afar[owners]) / (1 + say), axis=1)
+    merit = (1 - kinds[:, NO_FRUIT]) ** 4 * shares**0.25  # the surest, and of those the largest
+    from_afar[:, NO_FRUIT] += DOUBT
+    overall = softmax(from_afar, axis=1)
+
+    found = []
+    for k, frame in enumerate(frames):
+        best = np.where(owners == k, merit, -1).argmax()
+        mask, view = masks[best], leads[best][1]
+        box = _boxes(mask, view, 0.2)[0]
+        # A box that shrinks this much on a closer look holds only a part of the fruit.
+        if np.max((box[2:] - box[:2]) / (view[2:] - view[:2])) < 0.4 and shares[best] > 0.05:
+            box = view
+        seen = (around(box, frame, 0.04), mask, view) if crop else (whole, overviews[k], whole)
+        kind = min(kinds[best], overall[k], key=lambda row: row[NO_FRUIT])
+        found.append((box, kind, _with_mask(frame, *seen, size)))
+    return Found(*map(np.stack, zip(*found, strict=True)))
+
+
+def around(box: np.ndarray, frame: Image.Image, margin: float) -> np.ndarray:
+    """The box with a margin and no longer than LONGEST, as far as the frame allows."""
+    start, end = box.reshape(2, 2)
+    sides = (end - start) * frame.size * (1 + 2 * margin)
+    sides = np.minimum(
+        np.maximum(sides, max(sides.max() / LONGEST, min(frame.size) * NARROWEST)) / frame.size, 1
+    )
+    corner = np.clip((start + end - sides) / 2, 0, 1 - sides)
+    return np.concatenate([corner, corner + sides])
+
+
+@torch.inference_mode()
+def _look(locator: Locator, pixels: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Mask probabilities, and the kinds' logits."""
+    images = to_images(torch.from_numpy(np.stack(pixels)).to(locator.mean.device))
+    masks, kinds = locator.eval()(images)
+    return masks[:, 0].sigmoid().cpu().numpy(), kinds.cpu().numpy()
+
+
+def _leads(overview: np.ndarray, frame: Image.Image) -> list[np.ndarray]:
+    """The views that are worth a close look; at the least, the whole frame."""
+    whole = np.array(WHOLE)
+    views = (around(box, frame, 0.2) for box in _boxes(overview, whole, 0.07))
+    sharp = [view for view in views if max((view[2:] - view[:2]) * frame.size) >= FEWEST_PIXELS]
+    return sharp[:LEADS] or [whole]
+
+
+def _boxes(mask: np.ndarray, view: np.ndarray, gap: float) -> list[np.ndarray]:
+    """Round each patch, the weightiest first. Those within a `gap` are one: a bunch, or a fruit
+    that a finger crosses."""
+    if not mask.max() >= FAINT:
+        return [view]
+    marked = mask > mask.max() * 0.4
+    patches = ndimage.label(ndimage.maximum_filter(marked, round(gap * len(mask))))[0] * marked
+    weights = np.bincount(patches.ravel(), mask.ravel() ** 4)[1:]
+    start, end = view.reshape(2, 2)
+    corners = np.array(
+        [[[x.start, y.start], [x.stop, y.stop]] for y, x in ndimage.find_objects(patches)]
+    )
+    boxes = (start + corners / len(mask) * (end - start)).reshape(-1, 4)
+    return [boxes[k] for k in np.argsort(-weights) if weights[k] >= weights.max() / 50]
+
+
+def _cut(frame: Image.Image, box: np.ndarray, size: int) -> np.ndarray:
+    edges = tuple(box.clip(0, 1) * (frame.size * 2))
+    return np.asarray(frame.resize((size, size), Image.Resampling.BILINEAR, edges, reducing_gap=3))
+
+
+def _with_mask(
+    frame: Image.Image, window: np.ndarray, mask: np.ndarray, view: np.ndarray, size: int
+) -> np.ndarray:
+    """A window of the frame, with its part of a mask that covers `view`."""
+    start, end = view.reshape(2, 2)
+    extent = ((window.reshape(2, 2) - start) / (end - start) * len(mask)).ravel().tolist()
+    alpha = Image.fromarray((mask * 255).astype(np.uint8)).transform(
+        (size, size), Image.Transform.EXTENT, extent, Image.Resampling.BILINEAR
+    )
+    return np.dstack([_cut(frame, window, size), alpha])

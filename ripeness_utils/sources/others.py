@@ -1,0 +1,26 @@
+"""Photos that show none of a study's fruit: to learn what to refuse, and to test that it does."""
+
+from collections.abc import Sequence
+
+from pydantic import PositiveInt
+
+from ..files import digest
+from ..photos import SUFFIXES, list_files
+from .base import Listing, Places, Source, Specimen
+from .download import Unavailable
+
+
+class Others(Source):
+    limit: PositiveInt | None = None  # take only so many, at random
+
+    def read(self, name: str, grades: Sequence[str], places: Places) -> Listing:
+        root = places.downloads / name
+        photos = {
+            path.relative_to(root).with_suffix("").as_posix(): path
+            for path in list_files(root)
+            if path.suffix.lower() in SUFFIXES
+        }
+        if not photos:
+            raise Unavailable("the data folder holds none of its photos")
+        taken = sorted(sorted(photos, key=digest)[: self.limit])
+        return Listing([Specimen(photos[stem], stem, "", stem, "") for stem in taken])

@@ -1,0 +1,129 @@
+"""The locator's run: it learns from staged scenes, and then crops all of the study's photos."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ..data.pixels import photo_of
+from ..errors import WorkbookError
+from ..files import digest, staged, write_csv
+from ..models.finding import Found, find, open_frames
+from ..models.locator import Locator
+from ..study import Recipe
+from .batches import draw_order, steps_per_epoch
+from .job import Job, Lessons
+from .scenes import stage
+from .stock import locator_stock
+
+VALIDATION_SCENES = 384
+
+
+@dataclass(frozen=True)
+class LocatorRun(Job):
+    grading: Recipe  # of the runs that take its crops
+
+    criterion = "val_loss"
+
+    @property
+    def name(self) -> str:
+        return "locator"
+
+    @property
+    def finished(self) -> bool:
+        return (
+            self.trained
+            and self._intact("predictions.json", ("predictions.csv",), **self._located())
+            and self._crops_are_whole()
+        )
+
+    def build(self, *, pretrained: bool = False) -> Locator:
+        return Locator(self.recipe, len(self.data.fruits), pretrained=pretrained)
+
+    def lessons(self, device: str) -> Lessons:
+        recipe = self.recipe
+        stocks = {name: locator_stock(self.data, name, recipe, device) for name in ("train", "val")}
+
+        def scenes(
+            split: str, recipe: Recipe, chance: torch.Generator
+        ) -> Iterator[tuple[Tensor, ...]]:
+            stock, table = stocks[split]
+            weights, kinds, masked = (
+                torch.tensor(table[c].to_numpy()) for c in ("weight", "kind", "masked")
+            )
+            for rows in draw_order(weights, recipe, chance).split(recipe.batch_size):
+                yield (
+                    *stage(stock, rows, recipe, chance),
+                    kinds[rows].to(device),
+                    masked[rows].to(device),
+                )
+
+        few = recipe.model_copy(update={"epoch_photos": VALIDATION_SCENES})
+        fixed = list(scenes("val", few, torch.Generator().manual_seed(0)))
+
+        @torch.inference_mode()
+        def validate(locator: Locator) -> dict[str, float]:
+            return {"val_loss": float(np.mean([locator.loss(*batch).item() for batch in fixed]))}
+
+        steps = steps_per_epoch(len(stocks["train"][1]), recipe)
+        return Lessons(steps, lambda chance: scenes("train", recipe, chance), validate)
+
+    @cached_property
+    def photos(self) -> pd.DataFrame:
+        """The study's photos, and then those of other things."""
+        return pd.concat([self.data.photos, self.data.others.assign(fruit="")], ignore_index=True)
+
+    def crops(self, rows: pd.DataFrame) -> np.ndarray:
+        """Of rows of the manifest: red, green, blue and the fruit's mask."""
+        return self._stored_crops()[self.data.photos.index.get_indexer(rows.index)]
+
+    def findings(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """`data.photos` and `data.others`, with the box `found`, the fruit `called` and `refused`."""
+        columns = ["found", "called", "p_no_fruit", "refused"]
+        table = pd.read_csv(self.folder / "predictions.csv", keep_default_na=False)[columns]
+        photos, others = self.data.photos, self.data.others
+        return (
+            photos.join(table[: len(photos)].set_axis(photos.index)),
+            others.join(table[len(photos) :].set_axis(others.index)),
+        )
+
+    def save_predictions(self, device: str) -> None:
+        locator, photos = self.network().to(device), list(map(photo_of, self.photos.itertuples()))
+        parts = []
+        for frames in open_frames(photos):
+            readable = [frame for frame in frames if isinstance(frame, Image.Image)]
+            if len(readable) < len(frames):
+                raise WorkbookError("A photo changed during this run. Run the command again.")
+            parts.append(find(locator, readable, self.grading.image_size, crop=self.grading.crop))
+        found = Found(*map(np.concatenate, zip(*parts, strict=True)))
+        table = self.photos[["source", "name", "split", "fruit"]].assign(
+            found=found.box_texts(),
+            called=found.fruits(self.data.fruits),
+            p_no_fruit=found.kinds[:, 0],
+            refused=found.refused(),
+        )
+        (self.folder / "predictions.json").unlink(missing_ok=True)  # it vouches for the crops too
+        write_csv(self.folder / "predictions.csv", table)
+        with staged(self.folder / "crops.npy") as draft:
+            np.save(draft, found.crops)
+        self._seal("predictions.json", ("predictions.csv",), **self._located())
+
+    def _stored_crops(self) -> np.ndarray:
+        return np.load(self.folder / "crops.npy", mmap_mode="r")
+
+    def _crops_are_whole(self) -> bool:
+        """By their length alone: they are too large to read at every check."""
+        try:
+            return len(self._stored_crops()) == len(self.photos)
+        except (OSError, ValueError, EOFError):
+            return False
+
+    def _located(self) -> dict[str, str]:
+        photos = self.photos[["checksum", "split"]].to_numpy().tolist()
+        how = self.grading.image_size, self.grading.crop
+        return {"photos": digest(photos, how), "weights": self._weights_checksum()}

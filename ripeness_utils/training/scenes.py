@@ -1,0 +1,225 @@
+"""Staging fruit as people photograph it: anywhere, at any size, in a bunch or a hand, in any light.
+
+A scene is a stack of layers, each a warped picture. A whole batch is staged at once.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ..models.network import to_images
+from ..study import Recipe
+from . import props
+from .batches import relit, sharp_grid
+
+DECOYS, BLURRED, GRAINY = 0.25, 0.25, 0.25  # shares of the scenes
+
+
+@dataclass(frozen=True)
+class Stock:
+    """What scenes are made of."""
+
+    photos: Tensor  # N × H × W × 4 bytes; the fourth is the fruit's mask
+    pasted: Tensor  # per photo, the chance that it leaves its own ground
+    grounds: Tensor  # M × H × W × 3 bytes, with no fruit
+    empty: Tensor | None = None  # the photos that hold no fruit, and can be seen from anywhere
+
+    @cached_property
+    def hands(self) -> Tensor:
+        return torch.from_numpy(props.hands(24, 96)).to(self.photos.device)
+
+    @cached_property
+    def greenery(self) -> Tensor:
+        return torch.from_numpy(props.greenery(48, 96)).to(self.photos.device)
+
+    @cached_property
+    def spots(self) -> Tensor:
+        """Each fruit's centre (x, y) and half its longer side, in a frame from −1 to 1."""
+        mask = (self.photos[..., 3] > 127).cpu()
+        lines = torch.stack([mask.any(dim=1), mask.any(dim=2)], dim=1).byte()
+        start, end = lines.argmax(dim=2), lines.shape[2] - lines.flip(2).argmax(dim=2)
+        spots = torch.cat([start + end, (end - start).amax(dim=1, keepdim=True)], dim=1)
+        return spots / lines.shape[2] - torch.tensor([1, 1, 0])
+
+
+@dataclass(frozen=True)
+class _Dice:
+    chance: torch.Generator
+    count: int
+
+    def between(self, low: float, high: float, *shape: int) -> Tensor:
+        return low + (high - low) * torch.rand(self.count, *shape, generator=self.chance)
+
+    def some(self, share: float | Tensor) -> Tensor:
+        return self.between(0, 1) < share
+
+    def picks(self, pictures: Tensor) -> Tensor:
+        return torch.randint(len(pictures), (self.count,), generator=self.chance)
+
+    def turns(self, degrees: float) -> Tensor:
+        angle = self.between(-1, 1) * math.radians(degrees)
+        return torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(-1, 2, 2)
+
+
+class _Pose(NamedTuple):
+    linear: Tensor  # from the scene's coordinates to the picture's
+    centre: Tensor  # this point of the picture ...
+    place: Tensor  # ... lies here in the scene
+
+    def warp(self) -> Tensor:
+        shift = self.centre[..., None] - self.linear @ self.place[..., None]
+        return torch.cat([self.linear, shift], dim=2)
+
+
+class _Canvas:
+    """A batch of scenes, built up from the ground. Each layer goes on `which` of them."""
+
+    def __init__(self, grounds: Tensor, size: int, dice: _Dice) -> None:
+        zoom = dice.between(0.25, 0.7, 1)
+        linear, centre = (
+            dice.turns(180) * zoom[..., None],
+            dice.between(-1, 1, 2) * (1 - 1.4 * zoom),
+        )
+        pose = _Pose(linear, centre, torch.zeros_like(centre))
+        self.images, _ = _warped(grounds[dice.picks(grounds)], pose.warp(), size)
+        self.masks = torch.zeros_like(self.images[:, :1])
+
+    def warp(
+        self, which: Tensor, pictures: Tensor, rows: Tensor, pose: _Pose
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The colours, the mask, and where the scene lies within the picture."""
+        layer, inside = _warped(pictures[rows[which]], pose.warp()[which], self.images.shape[-1])
+        return layer[:, :3], layer[:, 3:] * inside, inside
+
+    def lay(self, which: Tensor, colours: Tensor, cover: Tensor, fruit: Tensor | float) -> None:
+        self.images[which] = self.images[which].lerp(colours, cover)
+        self.masks[which] = self.masks[which] * (1 - cover) + fruit * cover
+
+
+def stage(
+    stock: Stock, rows: Tensor, recipe: Recipe, chance: torch.Generator
+) -> tuple[Tensor, Tensor]:
+    """A scene for each of the stock's `rows`: N × 3 × H × W pixels, and N × 1 × H × W masks."""
+    dice = _Dice(chance, len(rows))
+    pasted, held = dice.some(stock.pasted[rows]), dice.some(recipe.hands)
+    pose, reach = _pose(stock, rows, pasted, recipe, dice)
+    canvas = _Canvas(stock.grounds, recipe.image_size, dice)
+
+    def prop(which: Tensor, sprites: Tensor, size: float, grip: Tensor) -> None:
+        linear = dice.turns(180) / (size * reach * dice.between(0.7, 1.3, 1))[..., None]
+        colours, cover, _ = canvas.warp(
+            which, sprites, dice.picks(sprites), _Pose(linear, grip, pose.place)
+        )
+        canvas.lay(which, colours, cover, 0)
+
+    _decoys(canvas, stock, dice)
+    prop(held, stock.hands, 1.6, dice.between(-0.2, 0.2, 2) + torch.tensor([0, 0.2]))
+    # Only for the locator, which must find a black banana too.
+    fading = torch.where(dice.some(recipe.faded) & pasted, dice.between(0.4, 0.95), 0)
+    bunch = pasted & dice.some(recipe.bunches)
+    for share in (1, 0.7, 0.4):
+        which, beside = bunch & dice.some(share), pose.place + reach * dice.between(-0.6, 0.6, 2)
+        colours, mask, _ = canvas.warp(
+            which, stock.photos, rows, _Pose(pose.linear @ dice.turns(20), pose.centre, beside)
+        )
+        shade = _each(dice.between(0.7, 1)[which], colours)
+        canvas.lay(which, _faded(colours, fading[which]) * shade, mask, 1)
+    everywhere = torch.ones_like(pasted)
+    colours, mask, inside = canvas.warp(everywhere, stock.photos, rows, pose)
+    cut_out = _each(pasted, mask)
+    canvas.lay(
+        everywhere, _faded(colours, fading), mask.where(cut_out, inside), mask.where(~cut_out, 1)
+    )
+    prop(dice.some(recipe.leaves), stock.greenery, 1.2, dice.between(-0.6, 0.6, 2))
+    prop(
+        held & dice.some(0.7),
+        stock.hands,
+        1.6,
+        dice.between(-0.2, 0.2, 2) - torch.tensor([0, 0.75]),
+    )
+    return _photographed(canvas.images, recipe, dice), canvas.masks
+
+
+def _decoys(canvas: _Canvas, stock: Stock, dice: _Dice) -> None:
+    """Fruit-shaped pieces of other grounds, or any pasted edge would pass for a fruit."""
+    shapes = dice.picks(stock.photos)
+    which = dice.some(DECOYS) & (stock.pasted[shapes] > 0)
+    centre, extent = stock.spots[shapes].split([2, 1], dim=1)
+    linear = dice.turns(180) * (extent / dice.between(0.15, 0.9, 1))[..., None]
+    _, shape, _ = canvas.warp(
+        which, stock.photos, shapes, _Pose(linear, centre, dice.between(-0.7, 0.7, 2))
+    )
+    canvas.lay(which, canvas.images.roll(1, 0)[which], shape, 0)
+
+
+def _faded(colours: Tensor, amount: Tensor) -> Tensor:
+    return colours.lerp(colours[:, 1:2] * 0.2, _each(amount, colours)) if amount.any() else colours
+
+
+def _each(values: Tensor, images: Tensor) -> Tensor:
+    """A value per scene, shaped to apply to all of its pixels."""
+    return values.view(-1, 1, 1, 1).to(images.device)
+
+
+def _pose(
+    stock: Stock, rows: Tensor, pasted: Tensor, recipe: Recipe, dice: _Dice
+) -> tuple[_Pose, Tensor]:
+    """Where each fruit goes, and its length as a share of the scene's side."""
+    centre, extent = stock.spots[rows].split([2, 1], dim=1)
+    if stock.empty is not None:
+        empty = stock.empty[rows, None]
+        extent = torch.where(empty, dice.between(0.1, 0.7, 1), extent)
+        centre = torch.where(empty, dice.between(-1, 1, 2) * (1 - extent), centre)
+    # Half of the scenes are close-ups, as the locator's second look and the grader's crops are.
+    smallest = torch.where(
+        dice.some(0.5), recipe.smallest, max(recipe.smallest, recipe.largest / 2)
+    )
+    reach = (smallest * (recipe.largest / smallest) ** dice.between(0, 1))[:, None]
+    # On its own ground, a fruit can only be as small as it was photographed.
+    reach = torch.where(pasted[:, None], reach, reach.maximum(extent * 0.9))
+    stretch = (dice.between(-1, 1, 1) * torch.tensor([0.2, -0.2])).exp()
+    if recipe.flips:
+        stretch = stretch.copysign(dice.between(-1, 1, 2))
+    linear = (extent / reach * stretch)[..., None] * dice.turns(recipe.rotation)
+    place = dice.between(-1, 1, 2) * ((1 - reach).abs() + 0.15 * reach)
+    # A photo that keeps its ground should also fill most of the scene.
+    room = (1 - extent / reach).clamp(min=0) + 0.1
+    middle = (centre - (linear @ place[..., None])[..., 0]).clamp(-room, room)
+    kept = torch.linalg.solve(linear, centre - middle)
+    return _Pose(linear, centre, torch.where(pasted[:, None], place, kept)), reach
+
+
+def _warped(pictures: Tensor, warp: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """The pictures' channels, and where the scene lies within them."""
+    if not len(pictures):
+        nothing = torch.zeros(0, pictures.shape[3], size, size, device=pictures.device)
+        return nothing, nothing[:, :1]
+    grid = sharp_grid(warp.to(pictures.device), size, pictures.shape[1])
+    within = grid.clamp(1 / pictures.shape[1] - 1, 1 - 1 / pictures.shape[1])
+    inside = (grid[..., 0].abs() < 1) & (grid[..., 1].abs() < 1)
+    return F.grid_sample(to_images(pictures), within, align_corners=False), inside[:, None].float()
+
+
+def _photographed(images: Tensor, recipe: Recipe, dice: _Dice) -> Tensor:
+    """Light and lens. They change the ground too, which is how to tell them from peel."""
+    device, size = images.device, images.shape[-1]
+    if (blurred := dice.some(BLURRED)).any():
+        coarse = F.interpolate(
+            images[blurred], round(size / dice.between(1.3, 3)[0].item()), mode="bilinear"
+        )
+        images[blurred] = F.interpolate(coarse, size, mode="bilinear")
+    warm, green = (dice.between(-1, 1, 2) * recipe.tint).unbind(dim=1)
+    colour = torch.stack([warm / 2, green / 3, -1.5 * warm], dim=1).exp()
+    shadows = F.interpolate(dice.between(0.75, 1.15, 1, 3, 3).to(device), size, mode="bilinear")
+    brightness = 1 + dice.between(-1, 0.5) * recipe.brightness
+    contrast = 1 + dice.between(-1, 1) * recipe.contrast
+    images = images * shadows * colour.view(-1, 3, 1, 1).to(device)
+    images = relit(images, brightness.to(device), contrast.to(device))
+    grain = torch.randn(3, size, size, generator=dice.chance).to(device)
+    strength = _each(dice.some(GRAINY) * dice.between(0, 0.04), images)
+    return images.addcmul_(strength, grain).clamp_(0, 1)

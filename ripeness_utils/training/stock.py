@@ -1,0 +1,151 @@
+"""Gathering what scenes are made of, from one split of a study's photos."""
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import ndimage
+
+from ..data.dataset import Dataset
+from ..data.masks import drawn_mask, free_masks
+from ..data.pixels import decode, numbers
+from ..errors import WorkbookError
+from ..files import digest
+from ..models.locator import NO_FRUIT
+from ..photos import WHOLE
+from ..study import Recipe
+from . import props
+from .scenes import Stock
+
+PER_GRADE = 150  # photos of each source; more show the locator nothing new
+PATCHES, PATTERNS = 40, 72  # grounds cut from each source, and drawn
+
+
+def free_stock(data: Dataset, rows: pd.DataFrame, split: str, size: int, pasted: float) -> Stock:
+    """Photos with the masks that come free, and the grounds of a split."""
+    photos = torch.from_numpy(_masked(rows, size))
+    return Stock(
+        photos,
+        pasted * photos[..., 3].flatten(1).any(dim=1),
+        torch.from_numpy(grounds(data, split, size)),
+    )
+
+
+def grounds(data: Dataset, split: str, size: int) -> np.ndarray:
+    """Photos of other things, drawn patterns, and the grounds of the fruit photos themselves.
+
+    Without the last, anything from a fruit's source would pass for a fruit.
+    """
+    rows = data.split(split).query("outline != '' or ground != ''")
+    rows = _sample(rows, ["source"], PATCHES).assign(box="")
+    masks = free_masks(rows.assign(outline=_all_outlines(data, rows)), decode(rows, 64)[0])
+    patches = rows.assign(box=[_clear_box(mask) for mask in masks]).query("box != ''")
+    others = data.others[data.others["split"] == split]
+    photos = pd.concat([others, others, patches])  # twice, since they vary the most
+    return np.concatenate([decode(photos, size)[0], props.patterns(PATTERNS, size)])
+
+
+def locator_stock(
+    data: Dataset, split: str, recipe: Recipe, device: str
+) -> tuple[Stock, pd.DataFrame]:
+    """Fruit alone, fruit among its neighbours, and no fruit; with each photo's kind and weight."""
+    size = recipe.image_size * 5 // 4
+    rows = _sample(data.split(split), ["source", "grade"], PER_GRADE)
+    pixels = _masked(rows, size)
+    rows = rows.assign(masked=pixels[..., 3].any(axis=(1, 2)))
+    if split == "train" and not rows["masked"].any():
+        raise WorkbookError(
+            "The locator has no masks to learn from. Give a source polygons, or a white or plain "
+            "`ground`; or take [locator] out of the study."
+        )
+    # A fruit cut from a larger photo has neighbours that its own mask leaves out.
+    boxed = rows["outline"] != ""
+    wide = rows[boxed].assign(box=[_widened(box) for box in rows.loc[boxed, "box"]])
+    outlines = zip(_all_outlines(data, wide), wide["box"], strict=True)
+    masks = np.array([drawn_mask(text, size, numbers(box)) for text, box in outlines], bool)
+    empty = grounds(data, split, size)
+    photos = [
+        pixels,
+        _with_masks(decode(wide, size)[0], masks),
+        _with_masks(empty, np.zeros(empty.shape[:3], bool)),
+    ]
+
+    rows = rows.assign(pasted=np.where(boxed, 1, recipe.pasted) * rows["masked"])
+    fruit = pd.concat([rows, wide.assign(pasted=0.0)])
+    kinds = fruit["fruit"].map({name: k + 1 for k, name in enumerate(data.fruits)})
+    weights = even_weights(fruit, ["fruit", "source", "grade"]) * kinds.notna()
+    table = pd.concat(
+        [
+            fruit[["pasted", "masked"]].assign(kind=kinds.fillna(NO_FRUIT), weight=weights),
+            pd.DataFrame(
+                {"pasted": 0.0, "masked": True, "kind": NO_FRUIT, "weight": 0.5 / len(empty)},
+                range(len(empty)),
+            ),
+        ]
+    ).astype({"kind": int})
+    stock = Stock(
+        torch.from_numpy(np.concatenate(photos)).to(device),
+        torch.tensor(table["pasted"].to_numpy()),
+        torch.from_numpy(empty).to(device),
+        torch.tensor(table["kind"].to_numpy() == NO_FRUIT),
+    )
+    return stock, table
+
+
+def grading_stock(data: Dataset, crops: np.ndarray, recipe: Recipe, device: str) -> Stock:
+    """The training photos as the locator cropped and masked them."""
+    rows, photos = data.split("train"), torch.from_numpy(crops)
+    photos[..., 3] = (photos[..., 3].float() * 4 - 512).clamp(0, 255)  # leaves no halo of ground
+    sure = (photos[..., 3] > 127).flatten(1).float().mean(dim=1) > (0.1 if recipe.crop else 0.01)
+    photos[~sure, ..., 3] = 255
+    # White would give the studio away, and with it the grades that only a studio has.
+    share = np.where(rows["ground"] == "white", recipe.pasted**0.25, recipe.pasted)
+    empty = torch.from_numpy(grounds(data, "train", recipe.image_size))
+    return Stock(photos.to(device), sure * torch.tensor(share), empty.to(device))
+
+
+def even_weights(rows: pd.DataFrame, levels: list[str]) -> np.ndarray:
+    """Weights that add up to 1, shared equally at each level in turn, and then among the photos."""
+    weights = (
+        1 / rows[levels[0]].nunique() / rows.groupby(levels)[levels[0]].transform("size").to_numpy()
+    )
+    for depth in range(1, len(levels)):
+        weights /= rows.groupby(levels[:depth])[levels[depth]].transform("nunique").to_numpy()
+    return weights
+
+
+def _sample(rows: pd.DataFrame, by: list[str], count: int) -> pd.DataFrame:
+    return rows.sort_values("checksum").groupby(by).head(count)
+
+
+def _masked(rows: pd.DataFrame, size: int) -> np.ndarray:
+    pixels, _ = decode(rows, size)
+    return _with_masks(pixels, free_masks(rows, pixels))
+
+
+def _with_masks(pixels: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    return np.concatenate([pixels, masks.reshape(*pixels.shape[:3], 1) * np.uint8(255)], axis=3)
+
+
+def _all_outlines(data: Dataset, rows: pd.DataFrame) -> pd.Series:
+    """Of every fruit in each row's photo, those too small to be graded included."""
+    outlined = data.manifest[data.manifest["outline"] != ""]
+    return rows["path"].map(outlined.groupby("path")["outline"].agg("|".join)).fillna("")
+
+
+def _widened(box: str) -> str:
+    start, end = np.reshape(numbers(box) or WHOLE, (2, 2))
+    sides = np.minimum((end - start) * 6 ** np.random.default_rng(int(digest(box), 16)).random(), 1)
+    corner = np.clip((start + end - sides) / 2, 0, 1 - sides)
+    return " ".join(map(str, [*corner, *(corner + sides).clip(max=1)]))
+
+
+def _clear_box(mask: np.ndarray) -> str:
+    """The largest square that keeps clear of the fruit, if it is worth having."""
+    room = ndimage.distance_transform_cdt(np.pad(~ndimage.binary_dilation(mask, iterations=4), 1))
+    y, x = np.unravel_index(room.argmax(), room.shape)
+    half = room.max() - 1
+    if not mask.any() or half < len(mask) / 12:
+        return ""
+    return " ".join(
+        str((edge - 0.5) / len(mask)) for edge in (x - half, y - half, x + half, y + half)
+    )
