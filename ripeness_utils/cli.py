@@ -83,8 +83,9 @@ def run(
 def grade(
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Photos, or folders of them.")],
     model: Annotated[
-        Path, Option(metavar="DIR", help="A study's output folder, or the grader folder in it.")
-    ] = Path("reports/ripeness"),
+        Path | None,
+        Option(metavar="DIR", help="A study's results or its grader. Default: reports/ripeness."),
+    ] = None,
     csv: Annotated[Path | None, Option(metavar="FILE", help="Also write the table here.")] = None,
 ) -> None:
     """Grade photos with a saved grader. The exit status is 1 if any cannot be read."""
@@ -96,7 +97,10 @@ def grade(
 
         from .files import csv_text
         from .grading.grader import Grader, list_photos
+        from .study import DEFAULT
+        from .workbook.project import project_folder
 
+        model = model or project_folder() / "reports" / DEFAULT
         photos, grader = list_photos(paths), Grader.load(model)
         for line in grader.spec.notices:
             typer.echo(f"Note: {line}", err=True)

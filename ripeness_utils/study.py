@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -59,6 +59,7 @@ class Recipe(Settings):
     image_size: int = Field(default=112, ge=32, le=1024)
     epochs: PositiveInt = 8
     epoch_photos: PositiveInt | None = None  # else as many as there are training photos
+    keep: Literal["best", "last"] = "best"  # of the epochs, by validation
     batch_size: int = Field(default=32, ge=2)
     learning_rate: float = Field(default=3e-4, gt=0)
     warmup: Share = 0  # of all steps
@@ -79,6 +80,7 @@ class Recipe(Settings):
     hands: Chance = 0.15
     leaves: Chance = 0.3
     faded: Chance = 0  # of the pasted, turned dark and grey; it would make a grade wrong
+    greened: Share = 0  # of the draws: middle grades recoloured green, as the first grade
     tint: Share = 0.15  # how far the light's colour strays from white
     akin: list[NonNegativeInt] = Field(default_factory=list)  # the locator's hint: see Locator
 
@@ -104,6 +106,7 @@ class Study(Settings):
     recipe: Recipe = Recipe()
     locator: Recipe | None = None  # without one, whole frames are graded and none is refused
     folds: list[Name] = Field(default_factory=list)  # sources that are left out in turn
+    developed_on: list[Name] = Field(default_factory=list)  # the folds that shaped the recipe
     quick: Quick = Quick()
     limitations: list[str] = Field(default_factory=list)
 
@@ -117,6 +120,7 @@ class Study(Settings):
             for ends in source.ranges.values():
                 refuse_unknown(f"grade in the ranges of source {name}:", ends, self.grades)
         refuse_unknown("source in folds:", self.folds, self.sources)
+        refuse_unknown("source in developed_on:", self.developed_on, self.sources)
         return self
 
     def without(self, fold: str) -> "Study":

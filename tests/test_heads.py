@@ -68,3 +68,33 @@ def test_mode_median_and_score_read_one_table_differently():
     probabilities = np.array([[0.4, 0.05, 0.25, 0.3]])
     assert (scale.mode(probabilities)[0], scale.median(probabilities)[0]) == (0, 2)
     assert scale.score(probabilities)[0] == pytest.approx(1.45)
+
+
+def ranges(grades, y):
+    return y, torch.maximum(y, torch.randint(grades, y.shape))
+
+
+@given(grade_counts, seeds)
+def test_cross_entropy_of_a_range_is_that_of_its_summed_probability(grades, seed):
+    logits, y = scrambled(CrossEntropy, grades, seed)
+    low, high = ranges(grades, y)
+    rows = zip(CrossEntropy.probabilities(logits).numpy(), low, high, strict=True)
+    expected = np.mean([-np.log(row[a : b + 1].sum()) for row, a, b in rows])
+    assert CrossEntropy.loss(logits, low, high).item() == pytest.approx(expected)
+
+
+@given(grade_counts, seeds)
+def test_corn_of_a_range_is_the_likelihood_of_that_range(grades, seed):
+    logits, y = scrambled(Corn, grades, seed)
+    low, high = ranges(grades, y)
+    rows = zip(Corn.probabilities(logits / 3).numpy(), low, high, strict=True)
+    expected = sum(-np.log(row[a : b + 1].sum()) for row, a, b in rows)
+    questions = (low.sum() + (high < grades - 1).sum()).clamp(min=1).item()
+    assert Corn.loss(logits / 3, low, high).item() == pytest.approx(expected / questions, abs=1e-9)
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_no_head_prefers_a_grade_within_a_range(head):
+    sure_of = 20 * (torch.eye(4) if head == "ce" else 2 * torch.ones(4, 3).tril(-1) - 1)
+    losses = [HEADS[head].loss(row[None], torch.tensor([1]), torch.tensor([2])) for row in sure_of]
+    assert [loss.item() < 1e-3 for loss in losses] == [False, True, True, False]

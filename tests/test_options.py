@@ -1,9 +1,11 @@
 import papermill
 import pytest
-from conftest import ROOT, finish, start
+from conftest import GRADES, ROOT, finish, save_noise, start
 from typer.testing import CliRunner
 
 from ripeness_utils.cli import app
+from ripeness_utils.study import BUILT_IN, load_study
+from ripeness_utils.workbook.book import open_workbook
 from ripeness_utils.workbook.project import CHAPTERS, locate, notebook_file, project_folder
 
 
@@ -20,7 +22,7 @@ def refusal(*arguments):
         ("--heads ce,corral", ["corral", "ce, coral"]),
         ("--heads ce,ce", ["only once"]),
         ("--seeds 1,two", ["seeds", "'two'"]),
-        ("--set epoch=2", ["'epoch'", "epochs, batch_size"]),
+        ("--set epoch=2", ["'epoch'", "epochs, epoch_photos"]),
         ("--set epochs=0", ["epochs", "greater than 0"]),
         ("--set learning_rate=nan", ["learning_rate"]),
         ("--set epochs", ["KEY=VALUE"]),
@@ -80,3 +82,17 @@ def test_paths_mean_the_same_anywhere_in_a_project(project, monkeypatch, working
 def test_help_does_not_import_torch(tmp_path):
     status, output = finish(start("-X", "importtime", ROOT / "run_all.py", "--help", cwd=tmp_path))
     assert status == 0 and "typer" in output and "torch" not in output
+
+
+def test_a_study_based_on_another_changes_only_what_it_names(tmp_path):
+    (tmp_path / "mine.toml").write_text('based_on = "ripeness"\nrecipe.epochs = 99')
+    expected = load_study(BUILT_IN["ripeness"]).adjusted(overrides={"epochs": 99})
+    assert load_study(tmp_path / "mine.toml") == expected
+
+
+def test_with_only_own_photos_the_default_study_does_without_its_locator(project):
+    for seed in range(24):
+        save_noise(project / f"data/self_collected/banana/{GRADES[seed % 2]}/{seed}.png", seed)
+    book = open_workbook(prepare=False)
+    assert book.folder.name == "ripeness" and book.runs[0].locator is None
+    assert any("whole frames are graded" in notice for notice in book.notices)

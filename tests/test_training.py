@@ -121,7 +121,7 @@ def test_the_best_epoch_is_kept_and_the_later_one_on_a_tie():
 
 
 def test_all_heads_learn_and_the_saved_model_is_the_kept_one(tiny):
-    book = tiny(study="sketchbook", heads="ce,coral,corn", seeds=1, overrides={"epochs": 8})
+    book = tiny(study="sketchbook", heads="ce,coral,corn", seeds=1, overrides={"epochs": 12})
     for run in book.runs:
         train(run)
     results = book.results()

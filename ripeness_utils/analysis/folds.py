@@ -7,10 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from ..data.dataset import Dataset
-from ..files import digest
+from ..files import digest, file_digest
+from ..models import calibration
 from ..study import Study
 from ..training.job import code_version
-from .findings import counted, listed
+from .findings import listed
 from .metrics import measure
 from .verdicts import Verdicts
 
@@ -36,6 +37,7 @@ class Folds:
                 {"fold": name, "head": verdicts.results.chosen}
                 | verdicts.summary(photos)
                 | {"known_mae": (known["predicted"] - known["y"]).abs().mean()}
+                | {"shaped_recipe": name in self.study.developed_on}
             )
         return pd.DataFrame(rows)
 
@@ -61,7 +63,11 @@ def method_key(study: Study, data: Dataset) -> str:
     """The same for a study and for its folds, as long as their photos, recipes and code agree."""
     recipes = study.model_dump(include={"recipe", "locator", "heads"})
     return digest(
-        recipes, data.fingerprint(data.photos), data.others["checksum"].tolist(), code_version()
+        recipes,
+        data.fingerprint(data.photos),
+        data.others["checksum"].tolist(),
+        code_version(),
+        file_digest(calibration.__file__),
     )
 
 
@@ -75,14 +81,19 @@ def saved_scores(out: Path, study: Study, data: Dataset) -> pd.DataFrame | None:
 
 
 def answer(scores: pd.DataFrame) -> list[str]:
-    mean = scores.mean(numeric_only=True)
+    """Folds that shaped the recipe are never averaged with those that did not."""
+    kinds = scores.groupby("shaped_recipe", sort=False)
+    parts = [
+        f"{rows['mae'].mean():.2f} grades, with {rows['severe_rate'].mean():.1%} severe errors, "
+        + (f"as a mean over {len(rows)} folds" if len(rows) > 1 else f"on {rows['fold'].item()}")
+        + (", which shaped the recipe" if shaped else ", which did not" * (kinds.ngroups > 1))
+        for shaped, rows in kinds
+    ]
     each = listed(f"{row.mae:.2f} on {row.fold}" for row in scores.itertuples())
     return [
-        f"On a source that it has never seen, the grader's MAE is {mean['mae']:.2f} grades, with "
-        f"{mean['severe_rate']:.1%} severe errors, as a mean over "
-        f"{counted(len(scores), 'source')}.",
+        f"On a source that it has never seen, the grader's MAE is {'; and '.join(parts)}.",
         f"By source, MAE is {each}.",
-        f"The same graders reach {mean['known_mae']:.2f} on new fruit from sources that they know.",
+        f"The same graders reach {scores['known_mae'].mean():.2f} on new fruit from known sources.",
         "On the new sources, the set of plausible grades holds the true one for "
-        f"{mean['coverage']:.0%} of photos.",
+        f"{scores['coverage'].min():.0%} to {scores['coverage'].max():.0%} of photos.",
     ]

@@ -41,6 +41,10 @@ class Dataset:
     def split(self, *names: str) -> pd.DataFrame:
         return self.photos[self.photos["split"].isin(names)]
 
+    def maskable(self, split: str) -> pd.DataFrame:
+        """The photos whose outline or ground gives the fruit's mask away."""
+        return self.split(split).query("outline != '' or ground != ''")
+
     def held_out(self) -> pd.DataFrame:
         """Validation, calibration and test photos: those that every run predicts."""
         return self.photos[self.photos["split"] != "train"]

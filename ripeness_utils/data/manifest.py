@@ -160,8 +160,16 @@ def _gaps(rows: pd.DataFrame, study: Study, notices: list[str]) -> list[str]:
         raise TooFewPhotos("too few photos to set any aside for validation", notices)
     if not splits & set(study.test_sets):
         raise TooFewPhotos("no photos to test on", notices)
-    return [f"No training photo is {grade}." for grade in study.grades if grade not in trained] + [
-        f"The test set “{name}” is absent: it has no photos."
-        for name in study.test_sets
-        if name not in splits
+    fruits = rows.loc[rows["split"] == "train", "fruit"].value_counts()
+    return [
+        *(f"No training photo is {grade}." for grade in study.grades if grade not in trained),
+        *(
+            f"“{fruit}” counts as a kind of fruit, but has few photos. Is its folder misnamed?"
+            for fruit in fruits.index[fruits < fruits.max() / 50]
+        ),
+        *(
+            f"The test set “{name}” is absent: it has no photos."
+            for name in study.test_sets
+            if name not in splits
+        ),
     ]

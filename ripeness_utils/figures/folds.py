@@ -18,6 +18,7 @@ from .trust import formatted
 def scores(scores: pd.DataFrame) -> HTML:
     rows = formatted(scores, "n", "mae", "severe_rate", "coverage", "refused")
     rows.insert(0, "Source left out", scores["fold"])
+    rows["Shaped the recipe"] = scores["shaped_recipe"].map({True: "yes", False: "no"})
     return table(rows, "Each fold's grader, on all photos of the source that it never saw")
 
 
@@ -38,8 +39,9 @@ def known_and_new(scores: pd.DataFrame) -> HTML:
         ax.invert_yaxis()
         ax.margins(x=0.15)
         legend_above(ax)
-    known, new = scores["known_mae"].mean(), scores["mae"].mean()
-    return show(figure(f"MAE is {known:.2f} on known sources, and {new:.2f} on a new one", panels))
+    harder = (scores["mae"] > scores["known_mae"]).sum()
+    caption = f"A new source is harder than the known ones in {harder} of {len(scores)} folds"
+    return show(figure(caption, panels))
 
 
 def digest(saved: pd.DataFrame | None) -> HTML:

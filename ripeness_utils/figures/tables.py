@@ -94,6 +94,8 @@ def recipe(study: Study) -> HTML:
     framing = (
         f"the fruit spans {r.smallest:.0%}–{r.largest:.0%} of the picture, {r.pasted:.0%} on "
         f"another ground, {r.hands:.0%} in a hand, ±{r.tint:.0%} tint"
+        + f", {r.greened:.0%} painted green as {study.grades[0]}"
+        * bool(r.greened)
         if study.locator
         else f"crop to {r.min_crop_area:.0%}–100% of the area"
     )
@@ -110,7 +112,9 @@ def recipe(study: Study) -> HTML:
         + ", every grade drawn equally often" * r.balanced,
         "Augmentation": f"{framing}, {'flips, ' * r.flips}"
         f"±{r.rotation:g}° rotation, ±{r.brightness:.0%} brightness, ±{r.contrast:.0%} contrast",
-        "Checkpoint": "the lowest validation MAE; the later one on a tie",
+        "Checkpoint": "the last"
+        if r.keep == "last"
+        else "the lowest validation MAE; the later one on a tie",
     }
     return table(pd.DataFrame(rows.items(), columns=["Part", "Setting"]), "The recipe", words=True)
 

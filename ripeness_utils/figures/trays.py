@@ -92,9 +92,7 @@ def left_out(data: Dataset) -> HTML:
 
 def augmented(data: Dataset, study: Study, variants: int = 5) -> HTML:
     chance, recipe, figures = torch.Generator().manual_seed(0), study.recipe, []
-    train = data.split("train")
-    masked = train.query("outline != '' or ground != ''")
-    rows = insight.specimens(masked if study.locator and len(masked) else train, 1)
+    rows = insight.specimens(data.maskable("train") if study.locator else data.split("train"), 1)
     originals = data.pixels(rows)
     if study.locator:
         stock = free_stock(data, rows, "train", recipe.image_size, recipe.pasted)

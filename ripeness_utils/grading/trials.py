@@ -1,6 +1,7 @@
 """Trying the grader, with and without its crop, on test fruit staged in hard conditions."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,7 +38,7 @@ class Trials:
 def run_trials(grader: Grader, results: Results) -> Trials:
     """Each condition gets the same fruit, on grounds from photos that were never trained on."""
     split = results.test_sets[0]
-    rows = results.data.split(split).query("outline != '' or ground != ''")
+    rows = results.data.maskable(split)
     if rows.empty or grader.locator is None:
         return Trials(pd.DataFrame(), [])
     weights = torch.tensor(even_weights(rows, ["fruit", "grade", "source"]))
@@ -54,20 +55,20 @@ def run_trials(grader: Grader, results: Results) -> Trials:
         for batch in drawn.split(32):
             images, masks = stage(stock, batch, recipe, chance)
             frames = list(map(Image.fromarray, to_pixels(images)))
-            y, scores = rows["y"].to_numpy()[batch.numpy()], {}
+            y, scores = rows["y"].to_numpy()[batch.numpy()], dict[str, Any]()
             for name, way in ways.items():
                 found, probabilities = way.look(frames)
                 scores[name] = np.abs(scale.median(probabilities) - y)
-            assert found
-            scores |= {
-                "refused": found.refused(),
-                "overlap": np.array(list(map(_overlap, found.boxes, masks[:, 0]))),
-            }
+            assert found  # there is a locator
+            scores["refused"] = found.refused()
+            scores["overlap"] = list(map(_overlap, found.boxes, masks[:, 0]))
             scenes.append(pd.DataFrame(scores).assign(condition=condition))
-        examples += [(condition, *pair) for pair in zip(frames[:2], found.boxes, strict=False)]
-    return Trials(
-        pd.concat(scenes).groupby("condition", sort=False).mean().assign(n=len(drawn)), examples
-    )
+            if batch[0] == 0:
+                examples += [
+                    (condition, *pair) for pair in zip(frames[:2], found.boxes, strict=False)
+                ]
+    means = pd.concat(scenes).groupby("condition", sort=False).mean()
+    return Trials(means.assign(n=len(drawn)), examples)
 
 
 def _overlap(box: np.ndarray, mask: torch.Tensor) -> float:

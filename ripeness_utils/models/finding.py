@@ -22,11 +22,13 @@ DETAIL = 640  # pixels to decode, so that a fruit on 2% of the frame still fills
 FIRST_LOOK = 1.25  # times the size that the locator learnt at, since the fruit may be small
 LEADS = 3  # patches of a frame that get a close look
 FAINT = 0.1  # a mask that never reaches this shows nothing
+SURE = 0.65  # a patch must reach this; look closely at enough of a cat, and something will pass
+BARE = 0.01  # a close look that marks less than this share has lost the fruit
 FEWEST_PIXELS = 40  # across a patch; enlarged from fewer, anything round passes for a fruit
 LONGEST = 1.5  # a crop's long side over its short one
 NARROWEST = 0.12  # of the frame; a closer look would show only blur
 DOUBT = 1.0  # logits held against the first look, where the close one finds no fruit
-REFUSE = 0.8  # the probability of no fruit; well above a half, as training shows few real rooms
+REFUSE = 0.75  # the probability of no fruit; a small fruit in clutter often gets a half
 
 
 class Found(NamedTuple):
@@ -77,6 +79,7 @@ def find(locator: Locator, frames: Sequence[Image.Image], size: int, *, crop: bo
     # The first look has a say in what a thing is, as far as that thing fills the frame.
     say = shares[:, None]
     kinds = softmax((close_up + say * from_afar[owners]) / (1 + say), axis=1)
+    kinds[masks.mean(axis=(1, 2)) < BARE] = np.eye(kinds.shape[1])[NO_FRUIT]
     merit = (1 - kinds[:, NO_FRUIT]) ** 4 * shares**0.25  # the surest, and of those the largest
     from_afar[:, NO_FRUIT] += DOUBT
     overall = softmax(from_afar, axis=1)
@@ -85,7 +88,7 @@ def find(locator: Locator, frames: Sequence[Image.Image], size: int, *, crop: bo
     for k, frame in enumerate(frames):
         best = np.where(owners == k, merit, -1).argmax()
         mask, view = masks[best], leads[best][1]
-        box = _boxes(mask, view, 0.2)[0]
+        box = _boxes(mask, view, 0.2, FAINT)[0]
         # A box that shrinks this much on a closer look holds only a part of the fruit.
         if np.max((box[2:] - box[:2]) / (view[2:] - view[:2])) < 0.4 and shares[best] > 0.05:
             box = view
@@ -117,19 +120,20 @@ def _look(locator: Locator, pixels: list[np.ndarray]) -> tuple[np.ndarray, np.nd
 def _leads(overview: np.ndarray, frame: Image.Image) -> list[np.ndarray]:
     """The views that are worth a close look; at the least, the whole frame."""
     whole = np.array(WHOLE)
-    views = (around(box, frame, 0.2) for box in _boxes(overview, whole, 0.07))
+    views = (around(box, frame, 0.2) for box in _boxes(overview, whole, 0.07, SURE))
     sharp = [view for view in views if max((view[2:] - view[:2]) * frame.size) >= FEWEST_PIXELS]
     return sharp[:LEADS] or [whole]
 
 
-def _boxes(mask: np.ndarray, view: np.ndarray, gap: float) -> list[np.ndarray]:
-    """Round each patch, the weightiest first. Those within a `gap` are one: a bunch, or a fruit
-    that a finger crosses."""
-    if not mask.max() >= FAINT:
+def _boxes(mask: np.ndarray, view: np.ndarray, gap: float, peak: float) -> list[np.ndarray]:
+    """Round each patch that reaches a `peak`, the weightiest first. Those within a `gap` are one:
+    a bunch, or a fruit that a finger crosses."""
+    if not mask.max() >= peak:
         return [view]
     marked = mask > mask.max() * 0.4
     patches = ndimage.label(ndimage.maximum_filter(marked, round(gap * len(mask))))[0] * marked
     weights = np.bincount(patches.ravel(), mask.ravel() ** 4)[1:]
+    weights *= np.bincount(patches.ravel(), mask.ravel() >= peak)[1:] > 0
     start, end = view.reshape(2, 2)
     corners = np.array(
         [[[x.start, y.start], [x.stop, y.stop]] for y, x in ndimage.find_objects(patches)]
@@ -152,4 +156,4 @@ def _with_mask(
     alpha = Image.fromarray((mask * 255).astype(np.uint8)).transform(
         (size, size), Image.Transform.EXTENT, extent, Image.Resampling.BILINEAR
     )
-    return np.dstack([_cut(frame, window, size), alpha])
+    return np.dstack([_cut(frame, window, size), np.asarray(alpha)])

@@ -85,9 +85,10 @@ class Corn(nn.Module):
         # Masks, not subsets: a batch may hold no fruit that reaches the last question.
         passes, last = F.logsigmoid(logits), logits.shape[1]
         below = torch.arange(last, device=y.device) < y[:, None]
-        passes_range = (passes * _within(logits, y, high)).sum(dim=1).clamp(max=-1e-30)
         stops = (y if high is None else high) < last  # nothing lies past the top grade
-        likelihood = (passes * below).sum() + ((-passes_range.expm1()).log() * stops).sum()
+        passes_range = (passes * _within(logits, y, high)).sum(dim=1)
+        fails = (-passes_range.expm1()).clamp(min=1e-30).log()
+        likelihood = (passes * below).sum() + (fails * stops).sum()
         return -likelihood / (below.sum() + stops.sum()).clamp(min=1)
 
     @staticmethod

@@ -22,12 +22,13 @@ class Trunk(nn.Module):
 
     mean: Tensor
     std: Tensor
+    backbone: Any
     head: Any
     loss: Callable[..., Tensor]  # of a batch's images and targets
 
     def __init__(self, recipe: Recipe, pretrained: bool, classes: int | None = 0) -> None:
         super().__init__()
-        self.backbone: Any = _backbone(recipe.backbone, pretrained, classes)
+        self.backbone = _backbone(recipe.backbone, pretrained, classes)
         self.size = recipe.image_size
         for name in ("mean", "std"):
             values = torch.tensor(self.backbone.pretrained_cfg[name])
@@ -107,7 +108,7 @@ def to_pixels(images: Tensor) -> np.ndarray:
     return (images * 255).round().byte().permute(0, 2, 3, 1).cpu().numpy()
 
 
-def _backbone(name: str, pretrained: bool, classes: int | None) -> nn.Module:
+def _backbone(name: str, pretrained: bool, classes: int | None) -> Any:
     """With `classes` None, it keeps the classifier that it was pretrained with."""
     import timm  # seconds to import, and not every notebook builds a network
 

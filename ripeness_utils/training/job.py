@@ -6,6 +6,7 @@ taken for a new one, nor be overwritten by it.
 
 import ast
 import json
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -127,9 +128,10 @@ class Job:
 
 
 def _code_fingerprint() -> str:
-    """Readers are invited to edit the heads and the loop. Comments and layout do not count."""
+    """Readers are invited to edit the heads and the loop. Their words and layout do not count."""
     package = Path(__file__).parents[1]
-    return digest([ast.unparse(ast.parse((package / file).read_bytes())) for file in CODE])
+    code = (ast.unparse(ast.parse((package / file).read_bytes())) for file in CODE)
+    return digest([re.sub(r'(?s)""".*?"""', "", text) for text in code])
 
 
 _IMPORTED_CODE = _code_fingerprint()

@@ -83,7 +83,7 @@ class LocatorRun(Job):
         return self._stored_crops()[self.data.photos.index.get_indexer(rows.index)]
 
     def findings(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """`data.photos` and `data.others`, with the box `found`, the fruit `called` and `refused`."""
+        """`data.photos` and `data.others`, with the columns `found`, `called` and `refused`."""
         columns = ["found", "called", "p_no_fruit", "refused"]
         table = pd.read_csv(self.folder / "predictions.csv", keep_default_na=False)[columns]
         photos, others = self.data.photos, self.data.others

@@ -29,7 +29,7 @@ def train(run: Job, device: str = "cpu", progress: Progress = lambda done, text:
             while len(state.history) < run.recipe.epochs:
                 _epoch(run, lessons, state, device, progress)
                 state.save(checkpoint)
-            history, kept = pd.DataFrame(state.history), kept_epoch(state.history, run.criterion)
+            history, kept = pd.DataFrame(state.history), _kept(run, state)
             run.save_model(state.best_weights, history, kept_epoch=kept, device=device)
         checkpoint.unlink(missing_ok=True)
         if not run.finished:
@@ -41,6 +41,11 @@ def train(run: Job, device: str = "cpu", progress: Progress = lambda done, text:
 def kept_epoch(history: list[dict[str, float]], criterion: str = "val_mae") -> int:
     """The epoch that is lowest on validation, and the later one on a tie."""
     return int(min(reversed(history), key=lambda row: row[criterion])["epoch"])
+
+
+def _kept(run: Job, state: TrainingState) -> int:
+    last = run.recipe.keep == "last"
+    return len(state.history) if last else kept_epoch(state.history, run.criterion)
 
 
 def _start(run: Job, device: str) -> TrainingState:
@@ -96,5 +101,5 @@ def _epoch(
     if not np.isfinite(row[run.criterion]):
         raise WorkbookError(f"{run.name} diverged in epoch {epoch + 1}. Lower learning_rate.")
     state.history.append(row | {"seconds": round(time.perf_counter() - started, 2)})
-    if kept_epoch(state.history, run.criterion) == epoch + 1:
+    if _kept(run, state) == epoch + 1:
         state.best_weights = {key: value.clone() for key, value in network.state_dict().items()}

@@ -7,9 +7,9 @@ from scipy import ndimage
 SKIN = np.array([(250, 215, 195), (225, 170, 135), (185, 125, 90), (95, 60, 42)])
 
 
-def patterns(count: int, size: int) -> np.ndarray:
+def patterns(count: int, size: int, seed: int) -> np.ndarray:
     """N × size × size × 3 bytes: walls, wood, stone, stripes, checks and dots."""
-    chance = np.random.default_rng(0)
+    chance = np.random.default_rng(seed)
     y, x = np.mgrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j]
     grounds = []
     for number in range(count):

@@ -15,7 +15,7 @@ from .batches import draw_order, epoch_batches, steps_per_epoch
 from .job import Job, Lessons
 from .locating import LocatorRun
 from .scenes import stage
-from .stock import even_weights, grading_stock
+from .stock import grading_stock
 
 PREDICTIONS = ("predictions.csv", "features.npy")
 
@@ -48,12 +48,12 @@ class Run(Job):
 
     def lessons(self, device: str) -> Lessons:
         recipe, rows, val = self.recipe, self.data.split("train"), self.data.split("val")
-        low, high = (torch.tensor(rows[end].to_numpy(), device=device) for end in ("low", "high"))
         if self.locator:
-            stock = grading_stock(self.data, self.locator.crops(rows), recipe, device)
-            weights = torch.tensor(even_weights(rows, ["fruit", "grade", "source"]))
+            stock, rows = grading_stock(self.data, self.locator.crops(rows), recipe, device)
+            weights = torch.tensor(rows["weight"].to_numpy())
         else:
             pixels = torch.from_numpy(self.data.pixels(rows)).to(device)
+        low, high = (torch.tensor(rows[end].to_numpy(), device=device) for end in ("low", "high"))
 
         def batches(chance: torch.Generator) -> Iterator[tuple[Tensor, ...]]:
             if self.locator:

@@ -17,6 +17,8 @@ from . import props
 from .scenes import Stock
 
 PER_GRADE = 150  # photos of each source; more show the locator nothing new
+MAX_WEIGHT = 20  # times the mean
+GREENED = 400  # photos
 PATCHES, PATTERNS = 40, 72  # grounds cut from each source, and drawn
 
 
@@ -35,13 +37,13 @@ def grounds(data: Dataset, split: str, size: int) -> np.ndarray:
 
     Without the last, anything from a fruit's source would pass for a fruit.
     """
-    rows = data.split(split).query("outline != '' or ground != ''")
-    rows = _sample(rows, ["source"], PATCHES).assign(box="")
+    rows = _sample(data.maskable(split), ["source"], PATCHES).assign(box="")
     masks = free_masks(rows.assign(outline=_all_outlines(data, rows)), decode(rows, 64)[0])
     patches = rows.assign(box=[_clear_box(mask) for mask in masks]).query("box != ''")
     others = data.others[data.others["split"] == split]
     photos = pd.concat([others, others, patches])  # twice, since they vary the most
-    return np.concatenate([decode(photos, size)[0], props.patterns(PATTERNS, size)])
+    seed = 0 if split == "train" else int(digest(split), 16)
+    return np.concatenate([decode(photos, size)[0], props.patterns(PATTERNS, size, seed)])
 
 
 def locator_stock(
@@ -91,26 +93,53 @@ def locator_stock(
     return stock, table
 
 
-def grading_stock(data: Dataset, crops: np.ndarray, recipe: Recipe, device: str) -> Stock:
-    """The training photos as the locator cropped and masked them."""
-    rows, photos = data.split("train"), torch.from_numpy(crops)
-    photos[..., 3] = (photos[..., 3].float() * 4 - 512).clamp(0, 255)  # leaves no halo of ground
-    sure = (photos[..., 3] > 127).flatten(1).float().mean(dim=1) > (0.1 if recipe.crop else 0.01)
-    photos[~sure, ..., 3] = 255
+def grading_stock(
+    data: Dataset, crops: np.ndarray, recipe: Recipe, device: str
+) -> tuple[Stock, pd.DataFrame]:
+    """The training photos as the locator cropped and masked them, with labels and weights."""
+    rows = data.split("train")
+    crops[..., 3] = (crops[..., 3].astype(np.int16) * 4 - 512).clip(0, 255)  # leaves no halo
+    sure = (crops[..., 3] > 127).mean(axis=(1, 2)) > (0.1 if recipe.crop else 0.01)
+    crops[~sure, ..., 3] = 255
     # White would give the studio away, and with it the grades that only a studio has.
-    share = np.where(rows["ground"] == "white", recipe.pasted**0.25, recipe.pasted)
-    empty = torch.from_numpy(grounds(data, "train", recipe.image_size))
-    return Stock(photos.to(device), sure * torch.tensor(share), empty.to(device))
+    pasted = sure * np.where(rows["ground"] == "white", recipe.pasted**0.25, recipe.pasted)
+    weights = even_weights(rows, ["fruit", "grade", "source"])
+    table = rows[["low", "high"]].assign(pasted=pasted, weight=weights * (1 - recipe.greened))
+
+    odds = weights * sure * (rows["low"] > 0) * (rows["high"] < len(data.grades) - 1)
+    if recipe.greened and odds.any():
+        chance = np.random.default_rng(0)
+        green = _greened(crops[chance.choice(len(rows), GREENED, p=odds / odds.sum())], chance)
+        label = {"low": 0, "high": 0, "pasted": 1.0, "weight": recipe.greened / GREENED}
+        crops = np.concatenate([crops, green])
+        table = pd.concat([table, pd.DataFrame(label, range(GREENED))])
+    photos, empty = map(torch.from_numpy, (crops, grounds(data, "train", recipe.image_size)))
+    shares = torch.tensor(table["pasted"].to_numpy())
+    return Stock(photos.to(device), shares, empty.to(device)), table
+
+
+def _greened(crops: np.ndarray, chance: np.random.Generator) -> np.ndarray:
+    """With hues from 80° to 105°. Green fruit come from few sources, whose blemishes and light
+    would otherwise be taken for the mark of the grade."""
+    grey, top = crops[..., :3].min(axis=3), crops[..., :2].max(axis=3)
+    green = (top - grey) * chance.uniform(0.55, 1, (len(crops), 1, 1))
+    red = green * chance.uniform(0.25, 0.67, (len(crops), 1, 1))
+    colours = np.stack([red, green, 0 * red], axis=3) + grey[..., None] * 0.8
+    return np.concatenate([colours.astype(np.uint8), crops[..., 3:]], axis=3)
 
 
 def even_weights(rows: pd.DataFrame, levels: list[str]) -> np.ndarray:
-    """Weights that add up to 1, shared equally at each level in turn, and then among the photos."""
+    """Weights that add up to 1, shared equally at each level in turn, and then among the photos.
+
+    But a source or a fruit with only a photo or two would then be learnt by heart.
+    """
     weights = (
         1 / rows[levels[0]].nunique() / rows.groupby(levels)[levels[0]].transform("size").to_numpy()
     )
     for depth in range(1, len(levels)):
         weights /= rows.groupby(levels[:depth])[levels[depth]].transform("nunique").to_numpy()
-    return weights
+    weights = weights.clip(max=MAX_WEIGHT / len(rows))
+    return weights / weights.sum()
 
 
 def _sample(rows: pd.DataFrame, by: list[str], count: int) -> pd.DataFrame:

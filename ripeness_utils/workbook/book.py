@@ -21,6 +21,11 @@ from ..training.locating import LocatorRun
 from ..training.runs import Run
 from .project import locate, project_folder, study_file
 
+NO_MASKS = (
+    "No training photo has an outline or a plain ground for the locator to learn from. "
+    "So whole frames are graded, and no photo is refused."
+)
+
 
 class Options(Settings):
     """The command line's options, which are the notebooks' parameters too."""
@@ -44,7 +49,7 @@ class Workbook:
     data: Dataset
     folder: Path
     device: str
-    fallback: tuple[str, ...] = ()  # why this is not the default study
+    fallback: tuple[str, ...] = ()  # why this is not quite the study that was asked for
 
     @cached_property
     def locator(self) -> LocatorRun | None:
@@ -147,6 +152,8 @@ def _open(options: Options, name: str, fallback: tuple[str, ...] = ()) -> Workbo
     folder = out / (file.stem + "-quick" * options.quick)
     places = Places(project, data_dir, folder / "cache")
     data = gather(study, places, download=options.prepare, quick=options.quick)
+    if study.locator and data.maskable("train").empty:
+        study, fallback = study.model_copy(update={"locator": None}), (*fallback, NO_MASKS)
     if options.fold:
         folder = folder / "folds" / options.fold
     settled = {

@@ -1,0 +1,185 @@
+"""A study with a locator, from its training to a saved grader on another machine."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+from conftest import GRADES, ROOT, finish, save_noise, start
+from PIL import Image
+from typer.testing import CliRunner
+
+from ripeness_utils import Grader
+from ripeness_utils.analysis.verdicts import Verdicts
+from ripeness_utils.cli import app
+from ripeness_utils.errors import WorkbookError
+from ripeness_utils.workbook.book import open_workbook
+
+STUDY = """
+title = "Drawn fruit, found first"
+grades = ["Unripe", "Turning", "Ripe", "Overripe"]
+heads = ["corn"]
+seeds = [1]
+test_sets = { test = "drawn fruit" }
+others.static = { about = "Static", test_share = 0.4 }
+
+[sources.first]
+kind = "drawn"
+fruit_per_grade = 10
+views = 2
+ground = "plain"
+calibration_share = 0.2
+terms = "Not for sale"
+
+[sources.second]
+kind = "drawn"
+fruit_per_grade = 4
+views = 1
+seed = 1
+ranges = { "drawn tomato" = ["Turning", "Ripe"] }
+
+[recipe]
+backbone = "test_resnet"
+pretrained = false
+image_size = 32
+epochs = 2
+epoch_photos = 1600
+greened = 0.05
+learning_rate = 2e-3
+
+[locator]
+backbone = "test_resnet"
+pretrained = false
+image_size = 48
+epochs = 2
+epoch_photos = 2400
+learning_rate = 2e-3
+smallest = 0.3
+"""
+
+
+@pytest.fixture(scope="module")
+def book(tmp_path_factory):
+    """The folds run first, so that the study's own report can show them."""
+    folder = tmp_path_factory.mktemp("grader")
+    for seed in range(20):
+        save_noise(folder / f"data/static/{seed}.png", seed)
+    (folder / "found.toml").write_text(STUDY)
+    (folder / "folded.toml").write_text('folds = ["second"]' + STUDY)
+    for study in ("folded.toml", "found.toml"):
+        places = ["--data-dir", "data", "--out", "out", "--device", "cpu"]
+        status, output = finish(start(ROOT / "run_all.py", "--study", study, *places, cwd=folder))
+        assert status == 0, output
+    places = {"data_dir": folder / "data", "out": folder / "out"}
+    return open_workbook(study=str(folder / "found.toml"), prepare=False, **places)
+
+
+@pytest.fixture
+def moved(book, tmp_path):
+    return shutil.copytree(book.folder / "grader", tmp_path / "elsewhere")
+
+
+def ripeness(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)))
+
+
+def test_the_moved_grader_learnt_and_agrees_with_the_report(book, moved):
+    tested = Verdicts(book.results()).tested
+    table = Grader.load(moved).grade(tested["path"]).set_axis(tested.index)
+    assert " ".join(table).startswith("path status fruit grade score confidence plausible")
+    assert (table["status"] == "no_fruit").tolist() == tested["refused"].tolist()
+    graded, recorded = table[~tested["refused"]], tested[~tested["refused"]]
+    assert len(graded) > 0.9 * len(table)
+    assert graded["grade"].tolist() == [GRADES[k] for k in recorded["predicted"]]
+    assert graded["score"].to_numpy() == pytest.approx(recorded["score"].to_numpy(), abs=2e-3)
+    assert (graded["grade"].map(GRADES.index) - recorded["y"]).abs().mean() < 0.6  # guessing: 1
+    for row in graded.itertuples():
+        assert row.grade in row.plausible and row.plausible in "|".join(GRADES)
+
+
+def test_frames_with_no_fruit_get_no_grade(book, moved, tmp_path):
+    for colour in ("white", "black", "grey"):
+        Image.new("RGB", (300, 200), colour).save(tmp_path / f"{colour}.jpg")
+    table = Grader.load(book.folder).grade([*tmp_path.glob("*.jpg")])
+    assert table["status"].tolist() == ["no_fruit"] * 3
+    assert table.loc[:, "fruit":].isna().all(axis=None)
+
+
+def test_the_command_goes_on_past_a_broken_file_and_its_status_tells(book, moved, tmp_path):
+    (photos := tmp_path / "photos/deeper").mkdir(parents=True)
+    shutil.copy(Verdicts(book.results()).tested.query("not refused")["path"].iloc[0], photos)
+    (photos / "notes.txt").write_text("no photo")
+    command = ["grade", photos.parent, "--model", moved, "--csv", tmp_path / "new/grades.csv"]
+    result = ripeness(*command)
+    assert result.exit_code == 0 and "graded" in result.output and "drawings" in result.output
+    (photos / "a broken.JPG").write_text("no photo")
+    result = ripeness(*command)
+    assert result.exit_code == 1 and "a broken.JPG: not a photo" in result.output
+    assert pd.read_csv(tmp_path / "new/grades.csv")["status"].tolist() == ["unreadable", "graded"]
+
+
+def test_the_table_never_overwrites_a_photo(moved, tmp_path):
+    first, second = (save_noise(tmp_path / f"{seed}.png", seed) for seed in range(2))
+    before = first.read_bytes()
+    assert "write over" in ripeness("grade", "--model", moved, "--csv", first, second).output
+    assert first.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "words"),
+    [
+        ("weights.safetensors", lambda data: data[:-9], "missing or damaged"),
+        ("grader.json", lambda data: data[:-9], "is damaged"),
+        ("grader.json", lambda data: data.replace(b'"format": 1', b'"format": 2'), "Upgrade"),
+        ("grader.json", lambda data: data.replace(b'"test_', b'"hf-hub:x/'), "backbone"),
+    ],
+)
+def test_a_damaged_or_newer_grader_is_refused_with_the_cause(moved, name, change, words):
+    (moved / name).write_bytes(change((moved / name).read_bytes()))
+    with pytest.raises(WorkbookError, match=words):
+        Grader.load(moved)
+
+
+def test_a_folder_with_no_grader_says_how_to_make_one(tmp_path):
+    photo = save_noise(tmp_path / "a.png", 0)
+    assert "ripeness run" in ripeness("grade", photo, "--model", tmp_path).output
+
+
+def test_the_grader_carries_its_terms_and_no_path(book, moved):
+    assert "Not for sale" in (moved / "model_card.md").read_text("utf-8")
+    assert json.loads((moved / "grader.json").read_bytes())["format"] == 1
+    assert not any(bytes(book.folder.parent) in file.read_bytes() for file in moved.iterdir())
+
+
+def test_no_fruit_lies_in_two_splits(book):
+    photos = book.data.photos
+    assert set(photos["split"]) == {"train", "val", "calibration", "test"}
+    assert photos.groupby("group")["split"].nunique().max() == 1
+
+
+def test_a_range_always_holds_the_grade_that_is_scored(book):
+    ranged = book.data.photos.query("source == 'second' and fruit == 'tomato'")
+    ends = ranged.groupby("y")[["low", "high"]].first().to_numpy().tolist()
+    assert ends == [[0, 2], [1, 2], [1, 2], [1, 3]]
+
+
+def test_a_fold_keeps_its_source_from_all_but_the_test(book):
+    folder = book.folder.with_name("folded")
+    [located] = folder.glob("folds/second/runs/locator-*/predictions.csv")
+    assert set(pd.read_csv(located).query("source == 'second'")["split"]) == {"second"}
+    [graded] = folder.glob("folds/second/runs/corn-*/predictions.csv")
+    calls = pd.read_csv(graded).query("source == 'second'")
+    errors = calls["predicted"].map(GRADES.index) - calls["grade"].map(GRADES.index)
+    [row] = pd.read_csv(folder / "metrics.csv").query("test_set == 'second'").itertuples()
+    assert (row.n, row.mae) == (32, pytest.approx(np.abs(errors).mean()))
+
+
+def test_the_report_leads_with_the_folds_and_holds_the_card(book):
+    page = BeautifulSoup((book.folder / "report.html").read_text("utf-8"), "html.parser")
+    mae = pd.read_csv(book.folder.with_name("folded") / "folds.csv")["mae"].item()
+    text = page.get_text()
+    assert text.index(f"never seen, the grader's MAE is {mae:.2f}") < text.index("On “test”")
+    for words in ["Model card", "Not for sale", "Static (8)", "Cropping changes MAE", "Shortcuts"]:
+        assert words in text
