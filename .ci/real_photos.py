@@ -1,19 +1,25 @@
-"""Checks a quick course run on real photos: `python .ci/real_photos.py DATA_DIR OUT_DIR`."""
+"""Checks a quick ripeness run on real photos: `python .ci/real_photos.py DATA_DIR OUT_DIR`."""
 
 import sys
 from pathlib import Path
 
 import pandas as pd
 
+from ripeness_utils import Grader
 from ripeness_utils.study import BUILT_IN, load_study
 
 data, out = map(Path, sys.argv[1:])
+study = load_study(BUILT_IN["ripeness"])
 
 captions = pd.read_csv(data / "banana_captions/caption_examples.csv", keep_default_na=False)
-graded = captions["caption"].map(load_study(BUILT_IN["course"]).sources["banana_captions"].grade_of)
+graded = captions["caption"].map(study.sources["banana_captions"].grade_of)
 assert (graded == captions["grade"]).all(), captions[graded != captions["grade"]]
 
-metrics = pd.read_csv(out / "course-quick/metrics.csv")
-print(metrics[["test_set", "head", "n", "accuracy", "mae"]].to_string(index=False))
-seen = metrics[metrics["test_set"] == "seen"]
-assert len(seen) == 2 and (seen["mae"] < 0.25).all(), "a head did not learn the turntable photos"
+photos = pd.read_csv(out / "ripeness-quick/manifest.csv").query("split == 'test'")
+photos = photos[photos["box"].isna()]
+calls = Grader.load(out / "ripeness-quick").grade(photos["path"]).set_axis(photos.index)
+ranks = {grade: rank for rank, grade in enumerate(study.grades)}
+mae = (calls["grade"].map(ranks) - photos["grade"].map(ranks)).abs().mean()
+named = (calls["fruit"] == photos["fruit"]).mean()
+print(f"{len(photos)} test photos: MAE {mae:.2f}, fruit found and named in {named:.0%}")
+assert mae < 0.6 and named > 0.85, "the saved grader did not learn the real photos"
