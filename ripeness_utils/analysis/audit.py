@@ -66,6 +66,7 @@ def peel_hues(data: Dataset) -> pd.DataFrame:
     size = data.pixel_cache.shape[1]
     middle = slice(size // 5, size - size // 5, max(1, size // 40))
     pixels = data.pixel_cache[:, middle, middle][data.photos.index].reshape(len(data.photos), -1, 3)
-    vivid = np.ptp(pixels, axis=2).argsort(axis=1)[:, -pixels.shape[1] // 6 :]
+    warmth = pixels[..., :2].max(axis=2).astype(int) - pixels[..., 2]  # no peel is blue
+    vivid = warmth.argsort(axis=1)[:, -pixels.shape[1] // 6 :]
     peel = np.median(np.take_along_axis(pixels, vivid[..., None], axis=1), axis=1)
     return data.photos.assign(hue=(rgb_to_hsv(peel / 255)[:, 0] * 360 + 90) % 360 - 90)

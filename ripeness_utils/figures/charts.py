@@ -92,10 +92,9 @@ def errors_by_seed(results: Results) -> HTML:
             ax.set_yticks(range(len(sets)), sets)
             ax.invert_yaxis()
             ax.set_xlim(0, 1.08 * metrics[column].max() or 0.01)
+            ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
             if column == "severe_rate":
-                ax.xaxis.set_major_formatter(
-                    "{x:.0%}" if metrics[column].max() > 0.08 else "{x:.1%}"
-                )
+                ax.xaxis.set_major_formatter(PercentFormatter(1))
             legend_above(ax)
     per_set = metrics.groupby(["test_set", "head"])["mae"]
     swing = (per_set.max() - per_set.min()).max()

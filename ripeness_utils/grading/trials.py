@@ -16,7 +16,7 @@ from ..training.scenes import stage
 from ..training.stock import even_weights, free_stock
 from .grader import Grader
 
-SIZE, COUNT = 384, 96
+SIZE, COUNT = 512, 96
 _EASY = {"smallest": 0.6, "largest": 0.6, "pasted": 1, "bunches": 0, "hands": 0, "leaves": 0}
 _EASY |= {"tint": 0, "brightness": 0, "contrast": 0, "rotation": 180, "image_size": SIZE}
 CONDITIONS: dict[str, dict[str, float]] = {
@@ -44,7 +44,10 @@ def run_trials(grader: Grader, results: Results) -> Trials:
     weights = torch.tensor(even_weights(rows, ["fruit", "grade", "source"]))
     chance = torch.Generator().manual_seed(0)
     rows = rows.iloc[torch.multinomial(weights, min(COUNT, len(rows)), generator=chance).numpy()]
-    stock, drawn = free_stock(results.data, rows, split, 256, pasted=1), torch.arange(len(rows))
+    others = results.data.others  # of which unknown fruit would make an unfair ground
+    learnt = others["source"].isin(others.query("split == 'train'")["source"])
+    data = replace(results.data, others=others[learnt])
+    stock, drawn = free_stock(data, rows, split, 256, pasted=1), torch.arange(len(rows))
     ways = {
         name: replace(grader, spec=grader.spec.model_copy(update={"crop": crop}))
         for name, crop in (("cropped", True), ("whole", False))
