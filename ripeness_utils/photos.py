@@ -14,7 +14,8 @@ from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from .errors import WorkbookError
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".tif", ".tiff", ".bmp", ".mpo")
+SUFFIXES: tuple[str, ...] = (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".gif")
+SUFFIXES += (".heic", ".heif", ".hif", ".avif", ".tif", ".tiff", ".bmp")
 MAX_MEGAPIXELS = 250
 WHOLE = (0.0, 0.0, 1.0, 1.0)  # the box of a whole frame
 
@@ -61,12 +62,13 @@ def open_photo(photo: Photo, size: int) -> Image.Image:
     try:
         with Image.open(photo) as image:
             image.draft(None, (size, size))
-            return _to_srgb(ImageOps.exif_transpose(image))
+            ImageOps.exif_transpose(image, in_place=True)
+            return _to_srgb(_reduced(image, max(size, 1024)))
     except UnidentifiedImageError:
         raise UnreadablePhoto("not a photo in any known format") from None
     except Image.DecompressionBombError:
         raise UnreadablePhoto(f"larger than {MAX_MEGAPIXELS} megapixels") from None
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except Exception as error:  # each decoder fails on a damaged file in its own way
         raise UnreadablePhoto(getattr(error, "strerror", None) or str(error)) from None
 
 
@@ -83,6 +85,12 @@ def thumbnail(photo: Photo, size: int) -> Image.Image:
     image = open_photo(photo, size)
     image.thumbnail((size, size))
     return image
+
+
+def _reduced(image: Image.Image, size: int) -> Image.Image:
+    """Only a JPEG decodes to size. Any other huge photo is shrunk before it gets copied about."""
+    factor = min(image.size) // size
+    return image.reduce(factor) if factor > 1 and image.mode in ("RGB", "RGBA", "CMYK") else image
 
 
 def _to_srgb(image: Image.Image) -> Image.Image:

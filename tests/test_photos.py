@@ -98,3 +98,19 @@ def test_a_sideways_heic_is_turned_upright():
     photo = open_photo(Path(__file__).parent / "samples/sideways.heic", 80)  # red above blue
     assert photo.size == (40, 80)
     assert photo.getpixel((20, 10)) == pytest.approx(RED, abs=6)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "BMP"])
+def test_a_large_photo_gives_the_same_pixels_in_any_format(kind):
+    coarse = Image.fromarray(np.random.default_rng(0).integers(0, 256, (9, 12, 3), dtype=np.uint8))
+    stored, exif = coarse.resize((2800, 2100), Image.Resampling.BILINEAR), Image.Exif()
+    exif[ExifTags.Base.Orientation] = 8
+    upright = stored if kind == "BMP" else stored.rotate(90, expand=True)  # BMP has no EXIF
+    file = saved(stored, kind, exif=exif.tobytes(), compress_level=0, method=0)
+    assert max(open_photo(file, 64).size) <= 1400
+    expected = np.asarray(upright.resize((64, 64), Image.Resampling.BILINEAR), int)
+    assert np.abs(read_pixels(file, 64) - expected).mean() < 2
+
+
+def test_a_200_megapixel_phone_photo_works():
+    assert open_photo(saved(Image.new("L", (16_320, 12_240), 90), "JPEG"), 640).size == (2040, 1530)
