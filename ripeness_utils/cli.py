@@ -33,6 +33,13 @@ def run(
             help="ripeness (default), leave-one-source-out, course, sketchbook, or a .toml file.",
         ),
     ] = None,
+    photos: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Your own photos, in a folder per grade or with a label table."),
+    ] = None,
+    grades: Annotated[
+        str | None, Option(help="Their scale, from first to last, such as green,pink,red.")
+    ] = None,
     quick: Annotated[
         bool, Option("--quick", help="A short run, written to <out>/<study>-quick.")
     ] = False,
@@ -60,6 +67,12 @@ def run(
     with _plain_errors():
         if malformed := [change for change in changes or [] if "=" not in change]:
             raise WorkbookError(f"--set takes KEY=VALUE, such as epochs=2, not {malformed[0]!r}.")
+        if (study and photos) or (grades and not photos):
+            raise WorkbookError("Give either --study, or --photos with or without --grades.")
+        if photos:
+            from .workbook.own_study import write_own_study
+
+            study = str(write_own_study(photos, grades, out, quick=quick))
         from .workbook.book import open_workbook
 
         book = open_workbook(
@@ -72,6 +85,8 @@ def run(
             out=out,
             device=device,
         )
+        if photos:
+            typer.echo(f"Scale: {' < '.join(book.study.grades)}", err=True)
         for line in book.notices:
             typer.echo(f"Note: {line}", err=True)
         from .workbook.batch import run_study
@@ -101,7 +116,13 @@ def grade(
         from .workbook.project import project_folder
 
         model = model or project_folder() / "reports" / DEFAULT
-        photos, grader = list_photos(paths), Grader.load(model)
+        skipped: list[Path] = []
+        photos, grader = list_photos(paths, skipped), Grader.load(model)
+        if skipped:
+            kinds = ", ".join(sorted({file.suffix.lower() or file.name for file in skipped}))
+            typer.echo(
+                f"Note: skipped {len(skipped)} files that are no photos ({kinds}).", err=True
+            )
         for line in grader.spec.notices:
             typer.echo(f"Note: {line}", err=True)
         rows = tqdm(grader.rows(photos), total=len(photos), unit="photo", leave=False, disable=None)

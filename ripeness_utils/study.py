@@ -21,6 +21,7 @@ from .sources.collected import Collected
 from .sources.drawn import Drawn
 from .sources.labelled import Coco, Folders, Named
 from .sources.others import Others
+from .sources.own import Own
 from .sources.turntable import Turntable
 
 BUILT_IN = {file.stem: file for file in sorted((Path(__file__).parent / "studies").glob("*.toml"))}
@@ -46,7 +47,8 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Chance = Annotated[float, Field(ge=0, le=1)]
 Name = Annotated[str, Field(pattern=r"^\w[\w-]*$")]  # becomes part of a path
 AnySource = Annotated[
-    Turntable | Captioned | Collected | Folders | Named | Coco | Drawn, Field(discriminator="kind")
+    Turntable | Captioned | Collected | Own | Folders | Named | Coco | Drawn,
+    Field(discriminator="kind"),
 ]
 
 

@@ -1,11 +1,20 @@
+"""The bench's logic, without a browser. `.ci/run` repeats this under ipywidgets 7.7.1."""
+
+import base64
+import io
+import re
+
+import pandas as pd
 import pytest
-from conftest import save_noise
+from conftest import GRADES, save_noise
 
 from ripeness_utils.analysis.verdicts import Verdicts
 from ripeness_utils.grading.bench import Bench
-from ripeness_utils.grading.export import build_grader
+from ripeness_utils.grading.collection import Collection
+from ripeness_utils.grading.export import save_grader
 from ripeness_utils.grading.jury import Jury
 from ripeness_utils.training.loop import train
+from ripeness_utils.workbook.notebook import open_bench, update_grader
 
 
 @pytest.fixture
@@ -16,12 +25,26 @@ def results(tiny):
 
 
 def jury_of(results):
-    return Jury.load(results, build_grader(Verdicts(results), []))
+    folder = results.runs[0].study_folder
+    save_grader(Verdicts(results), folder, ["trained on drawings"])
+    return Jury.load(folder)
 
 
 @pytest.fixture
-def bench(results):
-    return Bench(jury_of(results), results.data.split("test")[:3])
+def bench(results, tmp_path):
+    collection = Collection(tmp_path / "collection", GRADES)
+    return Bench(jury_of(results), results.data.split("test")[:3], collection)
+
+
+def upload(bench, name, content):
+    """In two pieces, of which the second overtakes the first."""
+    for piece, data in ((1, content[100:]), (0, content[:100])):
+        message = {"id": name, "name": name, "piece": piece, "pieces": 2}
+        bench.dropzone._handle_custom_msg(message | {"data": base64.b64encode(data).decode()}, [])
+
+
+def top_card(bench):
+    return bench.cards.children[0].children
 
 
 def test_a_photo_gets_the_grades_that_its_run_recorded(results):
@@ -34,27 +57,84 @@ def test_a_photo_gets_the_grades_that_its_run_recorded(results):
         assert opinion.grade == results.study.grades[recorded.loc[opinion.head, "predicted"]]
 
 
-def test_the_tray_shows_every_head_and_owns_up_to_drawings(bench):
+def test_the_tray_shows_every_head_and_saliency_on_request(bench):
     bench.tray.children[0].children[1].click()
-    for words in ["Cross-entropy", "CORAL", "Score 0–3", "trained on drawings"]:
-        assert words in bench.verdict.value
+    card, button, maps = top_card(bench)
+    assert all(words in card.value for words in ["Cross-entropy", "CORAL", "Plausible", "Score"])
+    assert "trained on drawings" in bench.children[0].value and not maps.value
+    button.click()
+    assert maps.value.count("<img") == 3
+    assert bench.labelling.save.disabled  # a test photo is not for training on
 
 
-@pytest.mark.parametrize("ipywidgets", [7, 8])
-def test_an_upload_is_graded_and_its_name_stays_text(bench, tmp_path, ipywidgets):
-    content, name = save_noise(tmp_path / "a.png", 0).read_bytes(), "<i>a.png"
-    value = (
-        {name: {"content": content}}
-        if ipywidgets == 7
-        else ({"name": name, "content": memoryview(content)},)
-    )
-    used = bench.controls.children[0]
-    used.notify_change({"name": "value", "type": "change", "new": value})
-    assert "CORAL" in bench.verdict.value and "&lt;i&gt;a.png" in bench.verdict.value
-    assert bench.controls.children[0] is not used
+def test_uploads_match_the_grader_and_their_names_stay_text(bench, tmp_path):
+    photo = save_noise(tmp_path / "a.png", 0)
+    for name in ["<i>a.png", "<i>a.png", "=1+1.png"]:
+        upload(bench, name, photo.read_bytes())
+    upload(bench, "<i>b.png", b"no photo")
+    assert "Cannot read &lt;i&gt;b.png: not a photo" in top_card(bench)[0].value
+    assert "&lt;i&gt;a.png" in bench.cards.children[-1].children[0].value
+    content = base64.b64decode(re.search('base64,([^"]*)', bench.download.value)[1])
+    table = pd.read_csv(io.BytesIO(content))
+    assert table["path"].tolist() == ["<i>a.png", "<i>a.png", "'=1+1.png", "<i>b.png"]
+    assert table["status"].tolist() == ["graded"] * 3 + ["unreadable"]
+    assert set(table["score"][:3]) == set(bench.jury.grader.grade(photo)["score"])
 
 
-def test_a_bad_path_is_explained_in_the_widget(bench, tmp_path):
-    bench.path.value = f'"{tmp_path / "gone.jpg"}"'
-    bench.grade_path.click()
-    assert "No such file" in bench.verdict.value
+def test_a_path_may_be_quoted_a_folder_or_wrong(bench, tmp_path):
+    for seed in range(2):
+        save_noise(tmp_path / f"some photos/{seed}.png", seed)
+    for name in ["some photos", "gone.jpg"]:
+        bench.path.value = f'"{tmp_path / name}"'
+        bench.grade_path.click()
+    assert bench.table()["status"].tolist() == ["graded", "graded", "unreadable"]
+    assert "No such file" in top_card(bench)[0].value
+
+
+def test_an_error_in_a_callback_is_shown(bench):
+    bench.jury = None
+    bench.tray.children[0].children[1].click()
+    assert "AttributeError" in bench.message.value
+
+
+def test_label_save_and_undo(bench, tmp_path):
+    for seed in range(2):
+        upload(bench, f"{seed}.png", save_noise(tmp_path / f"{seed}.png", seed).read_bytes())
+    panel = bench.labelling
+
+    def save(grade, same_fruit=False):
+        panel.fruit.value, panel.grade.value, panel.same_fruit.value = "Banana", grade, same_fruit
+        panel.save.click()
+        return sorted(tmp_path.glob("collection/banana/*/*"))
+
+    assert not save(None) and "Pick the grade" in panel.message.value
+    assert len(save("Ripe")) == 1 and "1 of 50" in panel.counts.value
+    assert (panel.photo.label, panel.grade.value) == ("1. 0.png", None)
+    ripe, unripe = save("Unripe", same_fruit=True)
+    assert ripe.name == unripe.name
+    assert len(save("Turning")) == 2 and "already, as banana/Unripe/" in panel.message.value
+    panel.undo.click()
+    assert (ripe.exists(), unripe.exists(), panel.undo.disabled) == (True, False, False)
+    panel.undo.click()
+    assert panel.undo.disabled and "1 of 50" not in panel.counts.value
+
+
+def test_a_photo_that_arrives_leaves_a_label_in_the_making_alone(bench, tmp_path):
+    panel, content = bench.labelling, save_noise(tmp_path / "a.png", 0).read_bytes()
+    upload(bench, "a.png", content)
+    panel.fruit.value, panel.grade.value = "mango", "Ripe"
+    upload(bench, "b.png", content)
+    assert (panel.photo.value, panel.fruit.value, panel.grade.value) == (0, "mango", "Ripe")
+    panel.save.click()
+    assert panel.photo.value == 1
+
+
+def test_the_bench_opens_again_after_a_photo_was_collected(results, tiny, tmp_path):
+    update_grader(tiny())
+    save_noise(tmp_path / "own/banana/Ripe/new.png", 0)
+    book = tiny()
+    assert not any(run.finished for run in book.runs)
+    update_grader(book)
+    bench = open_bench(book, Jury.load(book.folder))
+    bench.tray.children[0].children[1].click()
+    assert "CORAL" in top_card(bench)[0].value and "1 of 50" in bench.labelling.counts.value

@@ -114,6 +114,7 @@ def test_the_command_goes_on_past_a_broken_file_and_its_status_tells(book, moved
     command = ["grade", photos.parent, "--model", moved, "--csv", tmp_path / "new/grades.csv"]
     result = ripeness(*command)
     assert result.exit_code == 0 and "graded" in result.output and "drawings" in result.output
+    assert "skipped 1" in result.output
     (photos / "a broken.JPG").write_text("no photo")
     result = ripeness(*command)
     assert result.exit_code == 1 and "a broken.JPG: not a photo" in result.output

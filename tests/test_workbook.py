@@ -205,7 +205,11 @@ def test_a_notebook_without_input_says_what_to_run_and_where_its_copy_is(tiny, t
     ]
 
 
-@pytest.mark.parametrize("chapter", CHAPTERS)
+def test_every_notebook_has_its_colab_route_and_set_up():
+    assert finish(start(ROOT / "scripts/stamp_colab.py", "--check", cwd=ROOT)) == (0, "")
+
+
+@pytest.mark.parametrize("chapter", ["00_start_here", *CHAPTERS])
 def test_source_notebooks_hold_no_outputs(chapter):
     assert not any(cell.get("outputs") for cell in nbformat.read(notebook_file(chapter), 4).cells)
 

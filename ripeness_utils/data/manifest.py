@@ -1,27 +1,28 @@
 """Gathering a study's sources into one manifest: list, weed out, group by fruit, split."""
 
-import json
-from contextlib import suppress
 from dataclasses import fields
 from functools import cache
-from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from ..errors import WorkbookError
-from ..files import digest, file_digest, write_text
+from ..files import digest, file_digest
 from ..sources.base import Places, Source, Specimen
+from ..sources.collected import Collected
 from ..sources.download import Unavailable
+from ..sources.own import Own
 from ..study import Study
 from .dataset import Dataset
+from .groups import find_groups
+from .ledger import BRIDGE, keep_splits
 from .others import list_others
-from .pixels import cached_pixels, decode
+from .pixels import cached_pixels
 from .splits import beyond, draw_splits
 
 FIRST_COLUMNS = ["path", "source", "fruit", "grade", "group", "split", "reason"]
 LAST_COLUMNS = ["checksum", "lowest", "highest", "ground"]
 COLUMNS = list(dict.fromkeys([*FIRST_COLUMNS, *(f.name for f in fields(Specimen)), *LAST_COLUMNS]))
+DEALT = ["group", "split", "reason"]
 QUICK_CUT = "not needed for a quick run"
 LEAK = "it seems to show the same fruit as a test photo"
 COPY, CONFLICT = "an exact copy of another photo", "the same photo stands under two grades"
@@ -44,24 +45,39 @@ def gather(study: Study, places: Places, *, download: bool = True, quick: bool =
     pixels, faults = cached_pixels(_usable(rows), size, places.cache / "pixels.safetensors")
     rows.loc[: len(faults) - 1, "reason"] = [fault and f"unreadable: {fault}" for fault in faults]
     _exclude_copies(rows)
-    notices += _losses(rows, study)
-
     for name, usable in _usable(rows).groupby("source"):
-        source = study.sources[name]
-        if source.likeness:
-            memo = places.cache / f"{name}-groups.json"
-            rows.loc[usable.index, "group"] = _merge_lookalikes(usable, source.likeness, memo)
-        if source.split_by == "fruit":  # a source's own test split may share fruit with the rest
-            tested = rows.loc[usable.index].query("split != ''")["group"]
-            rows.loc[_undecided(rows[rows["group"].isin(tested)]).index, "reason"] = LEAK
-        undecided = _undecided(rows.loc[usable.index])
-        rows.loc[undecided.index, "split"] = draw_splits(undecided, source)
+        dealt, regrouped = _deal(usable, study.sources[name], places)
+        rows.loc[usable.index, DEALT] = dealt[DEALT]
+        notices += regrouped
+    notices += _losses(rows, study)
+    for name, source in study.sources.items():
+        if isinstance(source, Own) and not source.test_only:
+            faults, lacking = source.lacks(_usable(rows[rows["source"] == name]), study.grades)
+            if faults:
+                raise TooFewPhotos(" and ".join(faults), notices)
+            notices += lacking
     if quick:
         rows.loc[beyond(_usable(rows), study.quick.photos), "reason"] = QUICK_CUT
     rows.loc[rows["reason"] != "", "split"] = "excluded"
     notices += _gaps(rows, study, notices)
     others, lacking = list_others(study, places, download=download, quick=quick)
     return Dataset(study.grades, rows, notices + lacking, pixels, others)
+
+
+def _deal(rows: pd.DataFrame, source: Source, places: Places) -> tuple[pd.DataFrame, list[str]]:
+    """One source's photos with their groups and splits."""
+    named = rows["group"]
+    groups, notices = find_groups(rows, source, places.cache)
+    rows, own = rows.assign(group=groups), rows["split"] != ""
+    if isinstance(source, Collected) and source.split_by == "fruit" and not own.any():
+        return keep_splits(rows, named, source, source.root(places.project)), notices
+    if source.split_by == "fruit":  # a source's own test split may share fruit with the rest
+        tested = own & (rows["split"] != "val")
+        leaks = ~own & groups.isin(groups[own]) | ~tested & groups.isin(groups[tested])
+        rows.loc[leaks, "reason"] = LEAK
+    pool = _undecided(rows)
+    rows.loc[pool.index, "split"] = draw_splits(pool, source, filled=set(rows["split"]))
+    return rows, notices
 
 
 def _usable(rows: pd.DataFrame) -> pd.DataFrame:
@@ -129,26 +145,12 @@ def _losses(rows: pd.DataFrame, study: Study) -> list[str]:
     for why, lost in (
         ("that cannot be read", rows["reason"].str.startswith("unreadable")),
         ("found more than once", own & rows["reason"].isin([COPY, CONFLICT])),
+        ("that look like photos of another split", own & rows["reason"].isin([LEAK, BRIDGE])),
     ):
         for source, names in rows[lost].groupby("source")["name"]:
             more = f" and {len(names) - 5} more (see manifest.csv)" if len(names) > 5 else ""
             notices.append(f"{source}: left out files {why}: {', '.join(names[:5])}{more}.")
     return notices
-
-
-def _merge_lookalikes(rows: pd.DataFrame, likeness: float, memo: Path) -> pd.Series:
-    """Groups that hold photos alike become one, under the first of their names."""
-    code = file_digest(Path(__file__).with_name("lookalikes.py"))
-    key, numbers = digest(rows[["checksum", "group"]].to_numpy().tolist(), likeness, code), None
-    with suppress(OSError, ValueError):
-        numbers = json.loads(memo.read_bytes()).get(key)
-    if numbers is None:
-        from . import lookalikes  # a second to import, and seldom needed
-
-        pixels, _ = decode(rows, lookalikes.SIZE)
-        numbers = lookalikes.lookalike_groups(pixels, rows["group"].to_numpy(), likeness)
-        write_text(memo, json.dumps({key: numbers}))
-    return rows["group"].groupby(np.array(numbers)).transform("first")
 
 
 def _gaps(rows: pd.DataFrame, study: Study, notices: list[str]) -> list[str]:

@@ -1,13 +1,24 @@
 """Dealing photos into splits. No training seed is involved, so all runs share the result."""
 
+from collections import Counter
+from collections.abc import Collection
+
 import pandas as pd
 
 from ..files import digest
 from ..sources.base import Source
 
 
-def draw_splits(rows: pd.DataFrame, source: Source) -> pd.Series:
-    """Give each of a source's undecided rows a split, keeping its shares within every grade."""
+def draw_splits(
+    rows: pd.DataFrame,
+    source: Source,
+    settled: pd.Series | None = None,
+    filled: Collection[str] = (),
+) -> pd.Series:
+    """Give each of a source's undecided rows a split, keeping its shares within every grade.
+
+    Some rows may be `settled` from before. No row goes to a split that the source has `filled`.
+    """
     units = rows["group" if source.split_by == "fruit" else "name"]
     # A fruit that was photographed as it ripened counts under the first of its grades.
     grade_of_unit = rows["grade"].groupby(units).first()
@@ -16,14 +27,17 @@ def draw_splits(rows: pd.DataFrame, source: Source) -> pd.Series:
         "val": source.val_share,
         "calibration": source.calibration_share,
     }
-    split_of_unit: dict[str, str] = {}
+    split_of_unit = {} if settled is None else settled.groupby(units).first().to_dict()
     for _, members in grade_of_unit.groupby(grade_of_unit):
-        count = len(members)
+        old = Counter(split_of_unit[unit] for unit in members.index if unit in split_of_unit)
+        new = sorted(set(members.index) - split_of_unit.keys(), key=digest)
+        room = len(new) - (not old["train"])  # one is always left to train on
         splits: list[str] = []
-        for name, share in shares.items():  # one is always left to train on
-            splits += [name] * min(int(count * share + 0.5), count - 1 - len(splits))
-        splits += ["train"] * (count - len(splits))
-        split_of_unit |= dict(zip(sorted(members.index, key=digest), splits, strict=True))
+        for name, share in shares.items():
+            wanted = int(len(members) * share + 0.5) - old[name]
+            splits += [name] * min(wanted, room - len(splits)) * (name not in filled)
+        splits += ["train"] * (len(new) - len(splits))
+        split_of_unit |= dict(zip(new, splits, strict=True))
     return units.map(split_of_unit)
 
 

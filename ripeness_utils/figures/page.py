@@ -66,7 +66,8 @@ def table(
     def line(tag: str, values: Iterable[object]) -> Markup:
         cell = Markup('<{0} style="text-align:{1}">{2}</{0}>')
         cells = (
-            cell.format(tag, "left" if words or not i else "right", v) for i, v in enumerate(values)
+            cell.format(tag, "left" if words or not i else "right;padding-left:.8em", v)
+            for i, v in enumerate(values)
         )
         return Markup("<tr>{}</tr>").format(join(cells))
 

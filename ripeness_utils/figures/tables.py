@@ -195,3 +195,13 @@ def hardest_fruit(results: Results, count: int = 6) -> HTML:
     return table(
         frame.reset_index(), "Of the fruit known by name, those with the largest MAE over all seeds"
     )
+
+
+def suspects(photos: pd.DataFrame) -> HTML:
+    if photos.empty:
+        return say("No label is far from what the models would give.")
+    rows = photos[["source", "name", "grade", "seems"]].assign(
+        off=photos["doubt"].map("{:.1f}".format)
+    )
+    rows.columns = pd.Index(["Source", "Photo", "Labelled", "Seems", "Grades apart"])
+    return table(rows, "The labels that are most likely to be wrong", words=True)

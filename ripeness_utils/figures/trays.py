@@ -142,6 +142,11 @@ def worst_mistakes(results: Results, count: int = 6) -> HTML:
     return show(*figures)
 
 
+def suspects(photos: pd.DataFrame, grades: list[str]) -> HTML:
+    lines = photos["name"], "labelled: " + photos["grade"], "seems: " + photos["seems"]
+    return show(_tray("Worth a second look", photos, grades, *lines)) if len(photos) else show()
+
+
 def saliency(results: Results, of: Literal["grade", "score"]) -> HTML:
     data = results.data
     photos = insight.specimens(data.split(*results.test_sets), 1)
@@ -155,14 +160,14 @@ def saliency(results: Results, of: Literal["grade", "score"]) -> HTML:
     for head in results.heads:
         maps = insight.saliency(results.best_run(head).network(), pixels, of)
         tiles = (
-            tile(_heat(m), [grade], colours[grade])
+            tile(heat(m), [grade], colours[grade])
             for m, grade in zip(maps, photos["grade"], strict=True)
         )
         figures.append(figure(f"{title(head)}: the pixels that move {what}", tiles))
     return show(*figures)
 
 
-def _heat(values: np.ndarray) -> Image.Image:
+def heat(values: np.ndarray) -> Image.Image:
     scaled = values / (np.quantile(values, 0.995) or 1)  # a lone hot pixel would darken the rest
     return Image.fromarray(mpl.colormaps["magma"](scaled.clip(0, 1), bytes=True)[..., :3])
 

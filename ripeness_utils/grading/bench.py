@@ -1,57 +1,123 @@
-"""The demo's widgets: upload a photo, give its path, or pick one from the tray."""
+"""The grading bench: photos by upload, path or tray; a card for each; the results as CSV."""
 
-import io
-import os
+import base64
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
 import pandas as pd
+from markupsafe import Markup
+from PIL import Image
 
-from ..figures.page import notice, say, show
+from ..errors import WorkbookError
+from ..figures.page import notice, show
 from ..figures.trays import jpeg
-from ..photos import SUFFIXES, Photo, UnreadablePhoto, thumbnail
+from ..files import csv_text
+from ..models.finding import open_frame
+from ..photos import Photo, UnreadablePhoto, thumbnail
+from .collection import Collection
+from .dropzone import Dropzone
+from .grader import list_photos
 from .jury import Jury, labelled
+from .labelling import Labelling
+from .reporting import errors_in
+
+CARDS = 30  # the newest stay on show; the CSV has them all
+AT_ONCE = 500  # photos in a folder
 
 
 class Bench(widgets.VBox):
-    def __init__(self, jury: Jury, tray: pd.DataFrame) -> None:
-        self.jury = jury
-        self.verdict = widgets.HTML(say("The grades will appear here.").data)
-        self.path = widgets.Text(placeholder="or the path of a photo (use this past 10 MB)")
+    def __init__(
+        self,
+        jury: Jury,
+        tray: pd.DataFrame,
+        collection: Collection | None = None,
+        locate: Callable[[str], Path] = Path,
+    ) -> None:
+        """`locate` says where a typed path leads."""
+        self.jury, self._locate = jury, locate
+        self.rows: list[dict[str, Any]] = []
+        self.dropzone = Dropzone(self.grade)
+        self.path = widgets.Text(placeholder="or the path of a photo or a folder")
         self.grade_path = widgets.Button(description="Grade this path")
         self.grade_path.on_click(lambda _: self._from_path())
-        self.controls = widgets.HBox([self._uploader(), self.path, self.grade_path])
         self.tray = widgets.HBox(list(map(self._specimen, labelled(tray), tray["grade"])))
-        self.tray.layout.flex_flow = self.controls.layout.flex_flow = "row wrap"
-        super().__init__([self.controls, self.tray, self.verdict])
+        self.message, self.download = widgets.HTML(), widgets.HTML()
+        self.cards = widgets.VBox(layout={"max_height": "640px", "display": "block"})
+        self.cards.layout.overflow = "auto"
+        self.labelling = collection and Labelling(collection, jury.grader.spec.fruits)
+        controls = widgets.HBox([self.path, self.grade_path])
+        self.tray.layout.flex_flow = controls.layout.flex_flow = "row wrap"
+        caveats = widgets.HTML(show(jury.caveats()).data)
+        parts = [
+            caveats,
+            self.dropzone,
+            controls,
+            self.tray,
+            self.message,
+            self.download,
+            self.cards,
+        ]
+        super().__init__([*parts, *filter(None, [self.labelling])])
 
-    def grade(self, photo: Photo, caption: str) -> None:
-        try:
-            card = self.jury.cards((photo, caption))
-        except UnreadablePhoto as error:
-            card = show(notice([f"Cannot read {caption}: {error}."]))
-        except Exception as error:  # raised in a widget's callback, it would vanish unseen
-            card = show(notice([f"Grading {caption} failed: {error!r}"]))
-        self.verdict.value = card.data
+    def grade(self, photo: Photo, name: str, *, own: bool = True) -> None:
+        """Only the user's `own` photos can be collected: a test photo must stay a test photo."""
+        with errors_in(self.message):
+            try:
+                frame = open_frame(photo)
+            except UnreadablePhoto as error:
+                verdict = {"status": "unreadable", "reason": str(error)}
+                card = [widgets.HTML(show(notice([f"Cannot read {name}: {error}."])).data)]
+            else:
+                [verdict] = self.jury.grader.judge([frame])
+                card = [widgets.HTML(show(self.jury.card(frame, name, verdict)).data)]
+                if verdict["status"] == "graded":
+                    card += self._saliency(frame)
+                if own and self.labelling:
+                    self.labelling.offer(photo, name, frame, verdict.get("fruit") or "")
+            self.rows.append({"path": name} | verdict)
+            self._put_on_top(widgets.VBox(card))
+
+    def table(self) -> pd.DataFrame:
+        """All that has been graded here, as `Grader.grade` gives it."""
+        return self.jury.grader.table(self.rows)
+
+    def _put_on_top(self, card: widgets.VBox) -> None:
+        cards = (card, *self.cards.children)
+        self.cards.children = cards[:CARDS]
+        for old in cards[CARDS:]:
+            for widget in (*old.children, old):
+                widget.close()
+        content = base64.b64encode(csv_text(self.table()).encode("utf-8-sig")).decode()
+        self.download.value = Markup(
+            '<a download="grades.csv" href="data:text/csv;base64,{}" style="text-decoration:'
+            'underline">Download the results ({}) as CSV</a>'
+        ).format(content, len(self.rows))
+
+    def _saliency(self, frame: Image.Image) -> list[widgets.Widget]:
+        button, maps = widgets.Button(description="Show saliency"), widgets.HTML()
+
+        def reveal(_: object) -> None:
+            with errors_in(maps):
+                maps.value = show(self.jury.saliency(frame)).data
+                button.layout.display = "none"
+
+        button.on_click(reveal)
+        return [button, maps]
 
     def _from_path(self) -> None:
         typed = self.path.value.strip().strip("\"'")  # file managers copy paths in quotes
-        self.grade(os.path.expanduser(typed), typed or "an empty path")  # noqa: PTH111 (never raises)
-
-    def _uploader(self) -> widgets.FileUpload:
-        uploader = widgets.FileUpload(accept=",".join(SUFFIXES), description="Upload a photo")
-        uploader.layout.width = "auto"
-        uploader.observe(self._from_upload, "value")
-        return uploader
-
-    def _from_upload(self, change: dict[str, Any]) -> None:
-        files = change["new"]
-        if isinstance(files, dict):  # ipywidgets 7, which Colab has
-            files = [{"name": name} | file for name, file in files.items()]
-        for file in files:
-            self.grade(io.BytesIO(file["content"]), file["name"])
-        # A used uploader ignores the same photo a second time, so put out a new one.
-        self.controls.children = (self._uploader(), *self.controls.children[1:])
+        with errors_in(self.message):
+            if not typed:
+                raise WorkbookError("Type the path of a photo or a folder first.")
+            photos = list_photos(self._locate(typed))
+            if len(photos) > AT_ONCE:
+                raise WorkbookError(
+                    f"That is over {AT_ONCE} photos. Use `ripeness grade` for so many."
+                )
+            for photo in photos:
+                self.grade(photo, str(photo))
 
     def _specimen(self, captioned: tuple[Photo, str], grade: str) -> widgets.VBox:
         size = {"width": "84px", "height": "84px", "object_fit": "contain"}
@@ -61,5 +127,5 @@ class Bench(widgets.VBox):
         button = widgets.Button(
             description=grade, tooltip="Grade this photo", layout={"width": "84px"}
         )
-        button.on_click(lambda _: self.grade(*captioned))
+        button.on_click(lambda _: self.grade(*captioned, own=False))
         return widgets.VBox([picture, button])

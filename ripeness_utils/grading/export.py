@@ -6,6 +6,7 @@ from ..analysis.card import model_card
 from ..analysis.verdicts import Verdicts
 from ..files import write_csv, write_text
 from .grader import FOLDER, Grader, Shape, Spec
+from .jury import Jury
 
 
 def build_grader(verdicts: Verdicts, notices: list[str]) -> Grader:
@@ -25,8 +26,9 @@ def build_grader(verdicts: Verdicts, notices: list[str]) -> Grader:
     return Grader(spec, [run.network() for run in members], locator.network() if locator else None)
 
 
-def save_grader(verdicts: Verdicts, study_folder: Path, notices: list[str]) -> Path:
-    """With its model card and test scores, which travel with it."""
+def save_grader(verdicts: Verdicts, study_folder: Path, notices: list[str]) -> None:
+    """With its model card and test scores, which travel with it, and the bench's other heads."""
+    Jury.save(verdicts.results, study_folder)
     folder = study_folder / FOLDER
     build_grader(verdicts, notices).save(folder)
     sections = (
@@ -35,4 +37,3 @@ def save_grader(verdicts: Verdicts, study_folder: Path, notices: list[str]) -> P
     )
     write_text(folder / "model_card.md", "\n".join(["# Model card\n", *sections]))
     write_csv(folder / "scores.csv", verdicts.metrics())
-    return folder

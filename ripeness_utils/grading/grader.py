@@ -161,17 +161,19 @@ class Grader:
         return nn.ModuleDict({"members": nn.ModuleList(self.networks), **locator})
 
 
-def list_photos(paths: Paths) -> list[Path]:
-    """A file that is named is always tried. In a folder, only those with a photo's ending are."""
+def list_photos(paths: Paths, skipped: list[Path] | None = None) -> list[Path]:
+    """A file that is named is always tried. In a folder, those without a photo's ending are
+    `skipped`."""
     photos = []
     for path in [paths] if isinstance(paths, str | Path) else paths:
         path = Path(os.path.expanduser(path))  # noqa: PTH111 (never raises)
-        if not path.is_dir():
-            photos.append(path)
-        elif inside := [file for file in list_files(path) if file.suffix.lower() in SUFFIXES]:
-            photos += inside
-        else:
+        files = list_files(path) if path.is_dir() else [path]
+        taken = {file for file in files if file == path or file.suffix.lower() in SUFFIXES}
+        if not taken:
             raise WorkbookError(f"The folder {path} holds no photos ({', '.join(SUFFIXES)}).")
+        photos += [file for file in files if file in taken]
+        if skipped is not None:
+            skipped += [file for file in files if file not in taken]
     return photos
 
 

@@ -1,6 +1,7 @@
 """Every head's opinion of one photo."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,22 +9,25 @@ import pandas as pd
 from IPython.display import HTML
 from markupsafe import Markup
 from PIL import Image
+from safetensors.torch import load_file
+from torch import nn
 
 from .. import scale
 from ..analysis.findings import title
+from ..analysis.insight import saliency
 from ..analysis.results import Results
 from ..data.pixels import numbers, photo_of
 from ..figures.page import figure, join, notice, show
 from ..figures.theme import HEAD_COLOURS, grade_colours
-from ..figures.trays import tile
+from ..figures.trays import heat, tile
 from ..figures.trust import boxed
 from ..models.finding import open_frame
-from ..models.network import Network
+from ..models.heads import HEADS
+from ..models.network import Network, save_weights
 from ..photos import Photo
-from ..study import Study
 from .grader import Grader
 
-DRAWN = "These models were trained on drawings. Their grades of real photos mean nothing."
+FILE = "heads.safetensors"
 
 
 @dataclass(frozen=True)
@@ -36,15 +40,28 @@ class Opinion:
 
 @dataclass(frozen=True)
 class Jury:
-    study: Study
     networks: dict[str, Network]
     grader: Grader  # finds the fruit, and has the last word
 
     @classmethod
-    def load(cls, results: Results, grader: Grader) -> "Jury":
-        """For each head, the saved weights of the seed that did best on validation."""
+    def load(cls, study_folder: Path) -> "Jury":
+        """As it was saved, whatever has happened to the study's photos since."""
+        grader, weights = Grader.load(study_folder), load_file(study_folder / FILE)
+        recipe, grades = grader.spec.network.recipe(), len(grader.spec.grades)
+        heads = [head for head in HEADS if any(key.startswith(f"{head}.") for key in weights)]
+        networks = {head: Network(recipe, head, grades) for head in heads}
+        nn.ModuleDict(networks).load_state_dict(weights)
+        return cls(networks, grader)
+
+    @staticmethod
+    def save(results: Results, study_folder: Path) -> None:
+        """For each head, the seed that did best on validation."""
         networks = {head: results.best_run(head).network() for head in results.heads}
-        return cls(results.study, networks, grader)
+        save_weights(nn.ModuleDict(networks).state_dict(), study_folder / FILE)
+
+    @property
+    def grades(self) -> list[str]:
+        return self.grader.spec.grades
 
     def grade(self, photo: Photo) -> list[Opinion]:
         return self._opinions(open_frame(photo))
@@ -54,29 +71,34 @@ class Jury:
         opinions = []
         for head, network in self.networks.items():
             probabilities, _ = network.predict(pixels)
-            grade = self.study.grades[scale.DECODERS[network.head.decoder](probabilities)[0]]
+            grade = self.grades[scale.DECODERS[network.head.decoder](probabilities)[0]]
             opinions.append(Opinion(head, grade, scale.score(probabilities)[0], probabilities[0]))
         return opinions
 
     def cards(self, *captioned: tuple[Photo, str]) -> HTML:
-        """Each photo with its box and the grader's verdict, and the opinions side by side."""
-        cards = []
-        for photo, caption in captioned:
-            frame = open_frame(photo)
-            [verdict] = self.grader.judge([frame])
-            picture = boxed(frame, numbers(verdict.get("box", "")))
-            opinions = self._opinions(frame) if verdict["status"] == "graded" else []
-            columns = [_column(opinion, self.study.grades) for opinion in opinions]
-            cards.append(
-                figure(caption, [tile(picture, self._lines(verdict), "transparent"), *columns])
-            )
-        return show(*cards, notice([DRAWN] if self.study.drawn else []))
+        frames = [(open_frame(photo), caption) for photo, caption in captioned]
+        cards = (self.card(frame, text, *self.grader.judge([frame])) for frame, text in frames)
+        return show(*cards)
 
-    def _lines(self, verdict: dict[str, Any]) -> list[str]:
+    def card(self, frame: Image.Image, caption: str, verdict: dict[str, Any]) -> Markup:
+        """The photo with its box and the grader's verdict, and the opinions side by side."""
+        picture = tile(boxed(frame, numbers(verdict.get("box", ""))), [], "transparent")
         if verdict["status"] != "graded":
-            return [f"No {' or '.join(self.grader.spec.fruits)} was found, so there is no grade."]
-        called = Markup("<strong>{} {}</strong>").format(verdict["grade"], verdict["fruit"] or "")
-        return [called, f"{verdict['confidence']:.0%} sure", f"plausible: {verdict['plausible']}"]
+            fruits = " or ".join(self.grader.spec.fruits)
+            sentence = Markup("<p>No {} was found in this photo, so it gets no grade.</p>")
+            return figure(caption, [picture, sentence.format(fruits)])
+        columns = [_column(opinion, self.grades) for opinion in self._opinions(frame)]
+        return figure(caption, [picture, _verdict(verdict, self.grades), *columns])
+
+    def saliency(self, frame: Image.Image) -> Markup:
+        _, pixels = self.grader.crops([frame])
+        tiles = [tile(Image.fromarray(pixels[0]), ["what is graded"])]
+        for head, network in self.networks.items():
+            tiles.append(tile(heat(saliency(network, pixels, "score")[0]), [title(head)]))
+        return figure("Bright pixels are those that move the score", tiles)
+
+    def caveats(self) -> Markup:
+        return notice(self.grader.spec.notices)
 
 
 def labelled(photos: pd.DataFrame) -> list[tuple[Photo, str]]:
@@ -85,6 +107,27 @@ def labelled(photos: pd.DataFrame) -> list[tuple[Photo, str]]:
         (photo_of(row), f"{row.source}: {row.label}, labelled {row.grade}")
         for row in photos.itertuples()
     ]
+
+
+def _verdict(verdict: dict[str, Any], grades: list[str]) -> Markup:
+    """In words, and as a mark on the scale."""
+    return Markup(
+        '<div style="width:200px;font-size:12px;line-height:1.5">'
+        '<div style="font-size:17px"><strong>{grade}</strong> {fruit}</div>'
+        "{confidence:.0%} sure<br>Plausible: {plausible}<br>Score {score:.2f}"
+        '<div style="position:relative;height:12px;margin:3px 0;'
+        'background:linear-gradient(to right,{colours})">'
+        '<span style="position:absolute;left:calc({place:.1%} - 3px);top:-3px;width:4px;'
+        'height:16px;background:black;border:1px solid white"></span></div>'
+        '<span>{first}</span><span style="float:right">{last}</span></div>'
+    ).format(
+        **verdict
+        | {"fruit": verdict["fruit"] or "", "plausible": verdict["plausible"].replace("|", " or ")},
+        colours=",".join(grade_colours(grades).values()),
+        place=verdict["score"] / (len(grades) - 1),
+        first=grades[0],
+        last=grades[-1],
+    )
 
 
 def _column(opinion: Opinion, grades: list[str]) -> Markup:
@@ -103,6 +146,6 @@ def _column(opinion: Opinion, grades: list[str]) -> Markup:
         )
     )
     return Markup(
-        '<div style="width:230px;font-size:12px;line-height:1.5;border-top:3px solid {}">'
+        '<div style="width:200px;font-size:12px;line-height:1.5;border-top:3px solid {}">'
         '<div style="font-size:15px">{}: <strong>{}</strong></div>{}</div>'
     ).format(colour, title(opinion.head), opinion.grade, join(rows))

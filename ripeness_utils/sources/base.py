@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -13,6 +13,7 @@ from ..files import staged
 from .download import GitFiles, Unavailable, WebFiles
 
 NEAR_COPY = 0.95  # at 0.9, different round fruit in one pose chain into a single group
+FEWEST_GROUPS = 4  # of a grade, for validation and the test to get one each
 UNMAPPED = "no grade is mapped"
 
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -68,6 +69,7 @@ class Source(Settings):
     ranges: dict[str, tuple[str, str]] = Field(default_factory=dict)  # label → lowest, highest
     why: list[str] = Field(default_factory=list)  # the reasons for its map to grades
     ground: Literal["white", "plain"] | None = None  # such a ground gives the fruit's mask away
+    regroups: ClassVar[bool] = False  # whether finer groups may stand in for too few
 
     @model_validator(mode="after")
     def _leaves_photos_to_train_on(self) -> Self:

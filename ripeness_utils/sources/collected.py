@@ -1,5 +1,6 @@
 """A user's own photos, in `<folder>/<fruit>/<grade>/`."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -7,8 +8,10 @@ from typing import Literal
 from ..photos import list_files
 from .base import NEAR_COPY, Likeness, Listing, Places, Share, Source, Specimen
 from .download import Unavailable
+from .labels import grade_of
 
 USUAL_FOLDER = Path("data/self_collected")  # it may well be empty, or missing
+BENCH_NAME = re.compile(r"fruit-([0-9a-f]{8})-\d+")  # the bench names a photo after its fruit
 
 
 class Collected(Source):
@@ -18,16 +21,20 @@ class Collected(Source):
     test_share: Share = 0.15
     likeness: Likeness | None = NEAR_COPY
 
+    def root(self, project: Path) -> Path:
+        return project / self.folder.expanduser()
+
     def read(self, name: str, grades: Sequence[str], places: Places) -> Listing:
-        root = places.project / self.folder.expanduser()
+        root = self.root(places.project)
         if self.folder != USUAL_FOLDER and not root.is_dir():
             raise Unavailable(f"there is no folder called {root.name}")
-        by_folder_name = {grade.casefold(): grade for grade in grades}
         specimens, strays = [], set()
         for path in list_files(root):
             relative = path.relative_to(root)
             fruit, label, one_fruit, *_ = [*relative.parent.parts, "", "", ""]
-            grade = by_folder_name.get(label.casefold(), "")
+            if named := BENCH_NAME.fullmatch(path.stem):
+                one_fruit = one_fruit or named[1]
+            grade = grade_of(label, grades)
             if not grade:
                 strays.add(relative.parent.as_posix() if fruit else relative.name)
             specimens.append(

@@ -4,20 +4,34 @@ import ast
 import re
 import time
 from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from IPython import get_ipython
 from IPython.display import HTML, display
 from markupsafe import Markup
 
 from ..analysis.folds import FILE, Folds, method_key
+from ..analysis.insight import specimens
 from ..analysis.results import Results
 from ..analysis.verdicts import Verdicts
 from ..errors import WorkbookError, refuse_unknown
 from ..figures.page import notice, show
 from ..files import write_csv
+from ..grading.export import save_grader
+from ..grading.jury import FILE as HEADS_FILE
+from ..grading.jury import Jury
 from ..study import FOLDED
 from .book import Workbook, open_workbook
+from .project import locate, project_folder
 
+if TYPE_CHECKING:
+    from ..grading.bench import Bench
+
+OUTDATED = (
+    "The photos or the recipe have changed since this grader was saved. "
+    "It still works; run the study again for one that knows of the change."
+)
 INJECTED = "# Parameters\n"  # how papermill begins the cell that it adds
 
 
@@ -53,6 +67,31 @@ def load_folds(book: Workbook) -> Folds:
     write_csv(book.folder / "metrics.csv", folds.metrics())
     write_csv(book.folder / FILE, folds.scores.assign(method=method_key(book.study, book.data)))
     return folds
+
+
+def update_grader(book: Workbook) -> None:
+    """Save it from the finished runs. A photo that is added must not cost the user the bench, so
+    where no run matches today's photos, the last grader stands."""
+    if (book.folder / HEADS_FILE).is_file() and not any(run.finished for run in book.runs):
+        display(show(notice([OUTDATED])))
+    else:
+        save_grader(Verdicts(load_results(book)), book.folder, book.caveats)
+
+
+def open_bench(book: Workbook, jury: Jury) -> "Bench":
+    """With a tray of the study's test photos, and its collection if it has one."""
+    from ..grading.bench import Bench  # widgets take a second to import, for one notebook
+    from ..grading.collection import Collection
+
+    tray = specimens(book.data.split(*book.study.test_sets), per_grade=2)
+    return Bench(jury, tray, Collection.of(book.study, project_folder()), locate)
+
+
+def framed(report: Path) -> HTML:
+    """The report inside the notebook, for where a file cannot be opened in the browser."""
+    frame = Markup('<iframe srcdoc="{}" style="width:100%;height:700px;border:1px solid #888">')
+    where = Markup("<p>This report is saved as {}.</p>").format(report)
+    return show(where, frame.format(report.read_text(encoding="utf-8")) + Markup("</iframe>"))
 
 
 def _refuse_misspelt_parameters() -> None:

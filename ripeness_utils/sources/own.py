@@ -1,0 +1,156 @@
+"""A user's own photos on the user's own scale: what `--photos` reads."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from functools import cache, partial
+from operator import attrgetter
+from pathlib import Path
+from typing import ClassVar, Literal
+
+import pandas as pd
+from PIL import ExifTags, Image
+
+from ..errors import WorkbookError
+from ..photos import list_files
+from .base import FEWEST_GROUPS, NEAR_COPY, Likeness, Listing, Places, Share, Source, Specimen
+from .labels import grade_of, plain
+from .layouts import Entry, few, read_layout
+
+BURST = 10  # seconds; photos of one grade that follow each other faster are taken for one fruit
+
+
+class Own(Source):
+    """Unlike a public set, it is never gone on without: all that is amiss is refused at once."""
+
+    kind: Literal["own"]
+    photos: Path  # a folder or a label table, from the project's folder
+    download: None = None
+    test_share: Share = 0.15
+    likeness: Likeness | None = NEAR_COPY
+    regroups: ClassVar[bool] = True
+
+    def read(self, name: str, grades: Sequence[str], places: Places) -> Listing:
+        given = places.project / self.photos.expanduser()
+        grade = cache(partial(grade_of, grades=grades))
+        layout = read_layout(given, own_files(given, places.cache.parent), grade)
+        root, bursts = folder_of(given), _bursts(layout.entries)
+        specimens = []
+        for entry in layout.entries:
+            relative, fruit = entry.path.relative_to(root).as_posix(), entry.kind.lower() or "fruit"
+            which = f"{fruit}/{plain(entry.fruit_id)}"
+            first = bursts.get(entry.path, entry.path).relative_to(root).as_posix()
+            specimens.append(
+                Specimen(
+                    path=entry.path,
+                    name=relative,
+                    fruit=fruit,
+                    group=which if entry.fruit_id else first,
+                    label=entry.label,
+                    grade=grade(entry.label),
+                    split=self.test_set if entry.split == "test" else entry.split,
+                    reason="" if entry.label else "it has no label",
+                    identified=bool(entry.fruit_id),
+                )
+            )
+        specimens.sort(key=lambda specimen: specimen.name)  # a table's order must not matter
+        reading = layout.notices + _reading(layout.entries)
+        if problems := layout.problems + _problems(specimens, grades):
+            raise WorkbookError(
+                "\n  ".join(
+                    [f"Cannot use {root.name}:", *problems, *(f"({line})" for line in reading)]
+                )
+            )
+        if bare := [specimen.name for specimen in specimens if specimen.reason]:
+            reading.append(f"left out, with no label: {few(bare)}")
+        return Listing(specimens, reading)
+
+    def lacks(self, used: pd.DataFrame, grades: Sequence[str]) -> tuple[list[str], list[str]]:
+        """Faults and notices that show only once the photos have been read and split."""
+        counts = Counter(zip(used["grade"], used["split"], strict=True))
+        faults, notices = [], []
+        for grade in grades:
+            absent = [name for name in ("train", "val", self.test_set) if not counts[grade, name]]
+            if "train" in absent or (absent and (used["grade"] == grade).sum() < FEWEST_GROUPS):
+                faults.append(f"too few usable photos of “{grade}”")
+            elif absent:
+                notices.append(f"No {' or '.join(absent)} photo is {grade}.")
+        return faults, notices
+
+
+def _reading(entries: list[Entry]) -> list[str]:
+    """How names were taken, since a kind of fruit and one physical fruit can look alike."""
+    labelled = [entry for entry in entries if entry.label]
+    kinds, ids = (sorted(set(map(attrgetter(f), labelled)) - {""}) for f in ("kind", "fruit_id"))
+    loose = sum(not entry.fruit_id for entry in labelled)
+    lines = [f"taken for kinds of fruit, not for single ones: {few(kinds, 6)}"] * (len(kinds) > 1)
+    lines += [f"taken for single fruit, each kept in one split: {few(ids, 6)}"] * bool(ids)
+    return lines + [f"{loose} photos have no fruit id, and are grouped by looks and time"] * bool(
+        loose
+    )
+
+
+def folder_of(given: Path) -> Path:
+    return given if given.is_dir() else given.parent
+
+
+def own_files(given: Path, results: Path) -> list[Path]:
+    """All but those that the workbook wrote, in case its output lies among the photos."""
+    if not given.exists():
+        raise WorkbookError(f"There is no folder or table called {given}.")
+    root = folder_of(given)
+    if root.is_relative_to(results):
+        raise WorkbookError(f"The results would land among the photos in {root}. Change --out.")
+    ours = results.parent if root in results.parent.parents else results
+    return [file for file in list_files(root) if not file.is_relative_to(ours)]
+
+
+def _problems(specimens: list[Specimen], grades: Sequence[str]) -> list[str]:
+    unknown = defaultdict(list)
+    for specimen in specimens:
+        if specimen.label and not specimen.grade:
+            unknown[specimen.label].append(specimen.name)
+    problems = [
+        f"“{label}” is none of the grades ({', '.join(grades)}): {few(names, 3)}"
+        for label, names in unknown.items()
+    ]
+    needed = 1 if len({specimen.split for specimen in specimens} - {""}) == 2 else FEWEST_GROUPS
+    for grade in grades:
+        own = [specimen for specimen in specimens if specimen.grade == grade]
+        units = {s.group if s.identified else s.name for s in own if not s.split}
+        what = "fruit" if any(specimen.identified for specimen in own) else "photos"
+        if not own:
+            problems.append(f"the grade “{grade}” has no photos")
+        elif len(units) < needed:
+            problems.append(
+                f"the grade “{grade}” has too few {what} to split: {len(units)}, not {needed}"
+            )
+    return problems
+
+
+def _bursts(entries: list[Entry]) -> dict[Path, Path]:
+    """From each photo that has a time, to the first of its burst."""
+    timed = [
+        (e.label, time, e.path) for e in entries if not e.fruit_id and (time := _taken(e.path))
+    ]
+    firsts: dict[Path, Path] = {}
+    for before, (label, time, path) in zip([None, *sorted(timed)], sorted(timed), strict=False):
+        if before and before[0] == label and (time - before[1]).total_seconds() <= BURST:
+            firsts[path] = firsts.get(before[2], before[2])
+    return firsts
+
+
+def _taken(photo: Path) -> datetime | None:
+    """By its name, such as IMG_20270104_113000, or else by the camera's own record."""
+    pattern = re.compile(r"(20\d\d)\D?(\d\d)\D?(\d\d)\D{0,4}(\d\d)\D?(\d\d)\D?(\d\d)")
+    with suppress(Exception):  # a photo that cannot be read is named later
+        if not (found := pattern.search(photo.stem)):
+            with Image.open(photo) as image:
+                record = Image.Image.getexif(image).get_ifd(ExifTags.IFD.Exif)  # decodes nothing
+            found = pattern.search(record[ExifTags.Base.DateTimeOriginal])
+        return (
+            datetime.fromisoformat("{}-{}-{} {}:{}:{}".format(*found.groups())) if found else None
+        )
+    return None
