@@ -112,5 +112,6 @@ def test_a_large_photo_gives_the_same_pixels_in_any_format(kind):
     assert np.abs(read_pixels(file, 64) - expected).mean() < 2
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")  # as the package does
 def test_a_200_megapixel_phone_photo_works():
     assert open_photo(saved(Image.new("L", (16_320, 12_240), 90), "JPEG"), 640).size == (2040, 1530)

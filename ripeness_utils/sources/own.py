@@ -58,11 +58,8 @@ class Own(Source):
         specimens.sort(key=lambda specimen: specimen.name)  # a table's order must not matter
         reading = layout.notices + _reading(layout.entries)
         if problems := layout.problems + _problems(specimens, grades):
-            raise WorkbookError(
-                "\n  ".join(
-                    [f"Cannot use {root.name}:", *problems, *(f"({line})" for line in reading)]
-                )
-            )
+            lines = [f"Cannot use {root.name}:", *problems, *(f"({line})" for line in reading)]
+            raise WorkbookError("\n  ".join(lines))
         if bare := [specimen.name for specimen in specimens if specimen.reason]:
             reading.append(f"left out, with no label: {few(bare)}")
         return Listing(specimens, reading)
@@ -85,11 +82,12 @@ def _reading(entries: list[Entry]) -> list[str]:
     labelled = [entry for entry in entries if entry.label]
     kinds, ids = (sorted(set(map(attrgetter(f), labelled)) - {""}) for f in ("kind", "fruit_id"))
     loose = sum(not entry.fruit_id for entry in labelled)
-    lines = [f"taken for kinds of fruit, not for single ones: {few(kinds, 6)}"] * (len(kinds) > 1)
-    lines += [f"taken for single fruit, each kept in one split: {few(ids, 6)}"] * bool(ids)
-    return lines + [f"{loose} photos have no fruit id, and are grouped by looks and time"] * bool(
-        loose
-    )
+    lines = {
+        f"taken for kinds of fruit, not for single ones: {few(kinds, 6)}": len(kinds) > 1,
+        f"taken for single fruit, each kept in one split: {few(ids, 6)}": ids,
+        f"{loose} photos have no fruit id, and are grouped by looks and time": loose,
+    }
+    return [line for line, holds in lines.items() if holds]
 
 
 def folder_of(given: Path) -> Path:
