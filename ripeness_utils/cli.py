@@ -124,10 +124,8 @@ def grade(
         from .files import csv_text
         from .grading.almanac import in_words
         from .grading.grader import Grader, list_photos
-        from .study import DEFAULT
-        from .workbook.project import project_folder
 
-        model = model or project_folder() / "reports" / DEFAULT
+        model = model or _default_model()
         skipped: list[Path] = []
         photos, grader = list_photos(paths, skipped), Grader.load(model)
         if skipped:
@@ -153,6 +151,13 @@ def grade(
             csv.parent.mkdir(parents=True, exist_ok=True)
             csv.write_text(csv_text(table), encoding="utf-8", newline="\n")
     raise typer.Exit(int(not unreadable.empty))
+
+
+def _default_model() -> Path:
+    from .study import DEFAULT
+    from .workbook.project import project_folder
+
+    return project_folder() / "reports" / DEFAULT
 
 
 @app.command()

@@ -4,8 +4,9 @@ import hashlib
 import json
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -61,18 +62,37 @@ def csv_text(table: pd.DataFrame) -> str:
 
 
 def file_digest(path: Path | str) -> str:
+    """Read again only once the file has changed: a batch asks after each photo many times."""
+    status = Path(path).stat()
+    return _digest_of(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@cache
+def _digest_of(path: Path | str, *stamp: int) -> str:
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
-def cached_array(file: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
+def cached_array(file: Path, compute: Callable[[], Iterable[np.ndarray]], rows: int) -> np.ndarray:
     """Mapped from `file`, which is written first if it is missing or cut short."""
     with suppress(OSError, ValueError, EOFError):
         return np.load(file, mmap_mode="r")
-    array = compute()
-    with staged(file) as draft:
-        np.save(draft, array)
-    return array
+    with locked(file.with_name(f".{file.name}.computing.lock"), f"computing {file}"):
+        with suppress(OSError, ValueError, EOFError):  # whoever held the lock may have written it
+            return np.load(file, mmap_mode="r")
+        write_array(file, compute(), rows)
+    return np.load(file, mmap_mode="r")
+
+
+def write_array(file: Path, parts: Iterable[np.ndarray], rows: int) -> None:
+    """An .npy file of so many `rows` in all, which need never be in memory together."""
+    with staged(file) as draft, draft.open("wb") as stream:
+        for part in map(np.ascontiguousarray, parts):
+            if not stream.tell():
+                header = np.lib.format.header_data_from_array_1_0(part)
+                header["shape"] = (rows, *part.shape[1:])
+                np.lib.format.write_array_header_1_0(stream, header)
+            part.tofile(stream)
 
 
 def digest(*values: object) -> str:

@@ -10,6 +10,7 @@ from .sources.base import Share
 Chance = Annotated[float, Field(ge=0, le=1)]
 Scaling = Literal["backbone", "centred", "dataset"]
 Background = Literal["none", "canny", "mask_rcnn", "fast"]
+TRAINED_REMOVERS = ("mask_rcnn", "fast")
 Cut = Literal["box", "splash", "both"]
 
 

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from .errors import Settings, WorkbookError, refuse_unknown
-from .recipe import Recipe
+from .recipe import TRAINED_REMOVERS, Recipe
 from .sources.captioned import Captioned
 from .sources.collected import Collected
 from .sources.drawn import Drawn
@@ -133,7 +133,7 @@ class Study(Settings):
         masked = all(r.background != "none" and r.cut == "both" for r in recipes)
         if self.days and self.days.colour and not masked:
             raise ValueError('days.colour needs a `background` remover with cut = "both"')
-        trained = any(recipe.background in ("mask_rcnn", "fast") for recipe in recipes)
+        trained = any(recipe.background in TRAINED_REMOVERS for recipe in recipes)
         if (trained or "08_backgrounds" in self.extras) and not self.removal:
             raise ValueError("its background removers need a [removal] table, as in mango-paper")
         return self
@@ -164,8 +164,8 @@ class Study(Settings):
         """For photos that keep their own grounds, less the cells that would then repeat another."""
         cells: dict[str, dict[str, Any]] = {}
         recipes = []
-        for name, cell in self.cells.items():
-            recipe = self.parts()[name].recipe.model_copy(update={"clutter": False})
+        for (name, cell), part in zip(self.cells.items(), self.parts().values(), strict=False):
+            recipe = part.recipe.model_copy(update={"clutter": False})
             if recipe not in recipes:
                 cells[name] = cell | {"clutter": False}
                 recipes.append(recipe)
@@ -211,7 +211,7 @@ class Study(Settings):
         recipes = [values["recipe"], *values["cells"].values()]
         if quick:
             values["seeds"] = self.seeds[:1]
-            removers = [(values["removal"] or {}).get(name) for name in ("mask_rcnn", "fast")]
+            removers = [(values["removal"] or {}).get(name) for name in TRAINED_REMOVERS]
             for recipe in filter(None, (*recipes, values["locator"], *removers)):
                 if "epochs" in recipe:
                     recipe["epochs"] = min(self.quick.epochs, recipe["epochs"])

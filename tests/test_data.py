@@ -172,11 +172,12 @@ def test_no_own_file_is_dropped_silently(tiny, tmp_path):
 def test_pixels_follow_their_photos_through_edits_and_a_damaged_cache(tiny, tmp_path):
     photo = save_noise(tmp_path / "own/banana/Ripe/a.png", 0)
     (tmp_path / "own/a stray.txt").write_text("stands first, and is left out")
-    cache = tiny().folder / "cache/pixels.safetensors"
+    folder = tiny().folder
     Image.new("RGB", (8, 8), (1, 2, 3)).save(photo)
     for _ in range(2):
         data = tiny().data
         assert (data.pixels(data.photos.query("source == 'own'")) == (1, 2, 3)).all()
+        [cache] = folder.glob("cache/pixels*.npy")
         cache.write_bytes(cache.read_bytes()[:-100])
 
 

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from ripeness_utils.data.masks import free_masks
 from ripeness_utils.models.finding import find
+from ripeness_utils.models.network import to_images
 from ripeness_utils.study import Recipe
 from ripeness_utils.training.scenes import Stock, stage
 from ripeness_utils.training.stock import even_weights
@@ -22,15 +23,15 @@ def redness(images):
     return images[:, :1] - images[:, 1:].amax(dim=1, keepdim=True)
 
 
-class RedThings(torch.nn.Module):
+class RedThings:
     """Stands in for a perfect locator: whatever is red is fruit, but only from close up."""
 
-    size, mean = 128, torch.zeros(1)
+    size = 128
 
-    def forward(self, images):
-        masks = F.avg_pool2d((redness(images) > 0.4).float(), 4)
-        seen = torch.where(masks.mean(dim=(1, 2, 3)) > 0.05, 5.0, -5.0)
-        return (masks - 0.5) * 20, torch.stack([-seen, seen], dim=1)
+    def read(self, pixels):
+        masks = F.avg_pool2d((redness(to_images(torch.tensor(pixels))) > 0.4).float(), 4)[:, 0]
+        seen = torch.where(masks.mean(dim=(1, 2)) > 0.05, 5.0, -5.0)
+        return [((masks - 0.5) * 20).sigmoid().numpy(), torch.stack([-seen, seen], dim=1).numpy()]
 
 
 def photo(size, *boxes):

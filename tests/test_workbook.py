@@ -17,7 +17,7 @@ from playwright.sync_api import sync_playwright
 from ripeness_utils.errors import WorkbookError
 from ripeness_utils.training.loop import train
 from ripeness_utils.workbook.book import open_workbook
-from ripeness_utils.workbook.execute import execute, is_whole_copy
+from ripeness_utils.workbook.execute import Kernel, execute, is_whole_copy
 from ripeness_utils.workbook.project import CHAPTERS, notebook_file
 from ripeness_utils.workbook.report import write_report
 
@@ -61,6 +61,12 @@ def done(tmp_path_factory):
     return book, [output for _, output in outcomes]
 
 
+@pytest.fixture
+def kernel():
+    with Kernel() as started:
+        yield started
+
+
 def report(book):
     return BeautifulSoup((book.folder / "report.html").read_text("utf-8"), "html.parser")
 
@@ -85,7 +91,7 @@ def test_a_study_leaves_the_promised_files(done):
 def test_the_second_command_waits_and_skips_finished_runs(done):
     assert sorted((o.count("already done"), "Waiting" in o) for o in done[1]) == [
         (0, False),
-        (2, True),
+        (3, True),
     ]
 
 
@@ -168,23 +174,23 @@ def test_training_works_by_itself_and_evaluation_names_what_is_left(tiny, tmp_pa
     assert "has run for them: ce-seed1" in (tmp_path / "copy.ipynb").read_text("utf-8")
 
 
-def test_a_copy_whose_kernel_died_is_not_whole(tmp_path):
+def test_a_copy_whose_kernel_died_is_not_whole(kernel, tmp_path):
     cells = [nbformat.v4.new_code_cell(code) for code in ("import os; os._exit(1)", "1")]
     nbformat.write(
         nbformat.v4.new_notebook(cells=cells, metadata={"language_info": {"name": "python"}}),
         tmp_path / "dies.ipynb",
     )
     with pytest.raises(WorkbookError, match="kernel died"):
-        execute(tmp_path / "dies.ipynb", tmp_path / "copy.ipynb", {}, print)
+        execute(kernel, tmp_path / "dies.ipynb", tmp_path / "copy.ipynb", {}, print)
     assert not is_whole_copy(tmp_path / "copy.ipynb", tmp_path / "dies.ipynb")
 
 
 @pytest.mark.parametrize("count", [2, 10])
-def test_the_worked_examples_hold_for_any_number_of_grades(tiny, tmp_path, count):
+def test_the_worked_examples_hold_for_any_number_of_grades(kernel, tiny, tmp_path, count):
     study, grades = tmp_path / "tiny.toml", json.dumps([f"${k}$" for k in range(count)])
     study.write_text(study.read_text().replace(json.dumps(GRADES), grades))
     parameters = {"study": str(study), "out": str(tmp_path / "out"), "head": "corn", "seed": 1}
-    execute(notebook_file("02_training"), tmp_path / "copy.ipynb", parameters, print)
+    execute(kernel, notebook_file("02_training"), tmp_path / "copy.ipynb", parameters, print)
     assert is_whole_copy(tmp_path / "copy.ipynb", notebook_file("02_training"))
     assert tiny(heads="corn").runs[0].probabilities().shape[1] == count
 
@@ -196,10 +202,12 @@ def test_a_misspelt_parameter_is_refused(tiny, tmp_path):
 
 
 @pytest.mark.parametrize("chapter", CHAPTERS[2:6])
-def test_a_notebook_without_input_says_what_to_run_and_where_its_copy_is(tiny, tmp_path, chapter):
+def test_a_notebook_without_input_says_what_to_run_and_where_its_copy_is(
+    kernel, tiny, tmp_path, chapter
+):
     parameters = {"study": str(tmp_path / "tiny.toml"), "out": str(tmp_path)}
     with pytest.raises(WorkbookError, match="Run 02_training first") as failure:
-        execute(notebook_file(chapter), tmp_path / "copy.ipynb", parameters, print)
+        execute(kernel, notebook_file(chapter), tmp_path / "copy.ipynb", parameters, print)
     assert str(failure.value).splitlines()[1:] == [
         f"The executed copy is {tmp_path / 'copy.ipynb'}"
     ]

@@ -7,6 +7,7 @@ from matplotlib.colors import rgb_to_hsv
 from ..data.dataset import Dataset
 from ..data.manifest import CONFLICT, COPY
 from ..study import Study
+from ..threads import parts
 
 FOLDS = 4
 
@@ -44,7 +45,9 @@ def shortcuts(data: Dataset) -> pd.DataFrame:
         if photos.groupby("y")["group"].nunique().min() < FOLDS or len(set(y)) < 2:
             continue
         row = {"source": name, "chance": 1 / len(set(y))}
-        for cue, values in _cues(data.pixels(photos)).items():
+        cues = [_cues(data.pixels(part)) for part in parts(photos)]
+        for cue in cues[0]:
+            values = np.concatenate([each[cue] for each in cues])
             tree = DecisionTreeClassifier(max_depth=4, class_weight="balanced", random_state=0)
             guessed = cross_val_predict(tree, values, y, groups=groups, cv=GroupKFold(FOLDS))
             row[cue] = pd.Series(guessed == y).groupby(y).mean().mean()
@@ -63,10 +66,15 @@ def _cues(pixels: np.ndarray) -> dict[str, np.ndarray]:
 
 def peel_hues(data: Dataset) -> pd.DataFrame:
     """Each photo with the hue of its most colourful central pixels: 0° is red, 120° green."""
-    size = data.pixel_cache.shape[1]
+    hues = [_peel_hues(data.pixels(part)) for part in parts(data.photos)]
+    return data.photos.assign(hue=np.concatenate(hues))
+
+
+def _peel_hues(photos: np.ndarray) -> np.ndarray:
+    size = photos.shape[1]
     middle = slice(size // 5, size - size // 5, max(1, size // 40))
-    pixels = data.pixel_cache[:, middle, middle][data.photos.index].reshape(len(data.photos), -1, 3)
+    pixels = photos[:, middle, middle].reshape(len(photos), -1, 3)
     warmth = pixels[..., :2].max(axis=2).astype(int) - pixels[..., 2]  # no peel is blue
     vivid = warmth.argsort(axis=1)[:, -pixels.shape[1] // 6 :]
     peel = np.median(np.take_along_axis(pixels, vivid[..., None], axis=1), axis=1)
-    return data.photos.assign(hue=(rgb_to_hsv(peel / 255)[:, 0] * 360 + 90) % 360 - 90)
+    return (rgb_to_hsv(peel / 255)[:, 0] * 360 + 90) % 360 - 90

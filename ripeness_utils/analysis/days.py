@@ -1,5 +1,6 @@
 """Fitting a study's clocks, and trying them beside their baselines on fruit that they never saw."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,6 +11,8 @@ from ..data.series import days_left
 from ..files import cached_array, digest, file_digest
 from ..models import clock, cues
 from ..models.clock import Clock, Sights, covering_width
+from ..models.compiled import quickest
+from ..threads import in_threads, parts
 from .comparison import MIN_FRUIT, paired_interval
 from .verdicts import Verdicts
 
@@ -55,11 +58,7 @@ class Timing:
     @cached_property
     def held_out(self) -> pd.DataFrame:
         """Each photo with the estimate of a clock that never saw its fruit, and each baseline's."""
-        photos, blind = self.photos.copy(), np.zeros(len(self.photos))
-        rivals = {
-            "by_score": self.sights._replace(cues=self.sights.cues[:, :1]),
-            "by_ground": Sights(self._grounds(), self.sights.storage, blind),
-        }
+        photos = self.photos.copy()
         for (learn, tell), fitted in zip(self.folds, self._clocks, strict=True):
             if not tell.any():
                 continue
@@ -67,9 +66,6 @@ class Timing:
             photos.loc[tell, ESTIMATE] = fitted.widened(self._width(learn)).days(
                 self.sights.take(tell)
             )
-            for name, sights in rivals.items():
-                rival = replace(self._fit(sights, learn), reach=np.array([np.inf]))
-                photos.loc[tell, name] = rival.days(sights.take(tell))[:, 0]
             finished = self.photos[learn & self._scored]
             by_storage = photos["storage"].map(finished.groupby("storage")["left"].median())
             by_storage = by_storage.fillna(finished["left"].median())
@@ -79,6 +75,21 @@ class Timing:
             photos.loc[tell, "by_grade"] = by_grade[tell]
         truth = photos["left"].clip(lower=0)
         photos["covered"] = (photos["soonest"] <= truth) & (truth <= photos["latest"])
+        return photos
+
+    @cached_property
+    def rivalled(self) -> pd.DataFrame:
+        """`tested`, with the estimates of clocks that see only the score, or only the ground."""
+        photos, blind = self.tested.copy(), np.zeros(len(self.photos))
+        rivals = {
+            "by_score": self.sights._replace(cues=self.sights.cues[:, :1]),
+            "by_ground": Sights(self._grounds(), self.sights.storage, blind),
+        }
+        for learn, tell in self.folds:
+            tell = tell & self.photos.index.isin(photos.index)
+            for name, sights in rivals.items() if tell.any() else ():
+                rival = replace(self._fit(sights, learn), reach=np.array([np.inf]))
+                photos.loc[self.photos.index[tell], name] = rival.days(sights.take(tell))[:, 0]
         return photos
 
     @property
@@ -109,7 +120,7 @@ class Timing:
         """The one to save."""
         return self._clocks[-1].widened(self._width(~self.set_aside))
 
-    @property
+    @cached_property
     def _scored(self) -> np.ndarray:
         return self.photos.eval(AHEAD).to_numpy()
 
@@ -148,9 +159,11 @@ class Timing:
 
     def _grounds(self) -> np.ndarray:
         """The colour of each photo's four corners, in which there is no fruit."""
-        pixels = self.verdicts.results.data.pixels(self.photos)
-        ends = slice(pixels.shape[1] // 10), slice(-(pixels.shape[1] // 10), None)
-        return np.hstack([pixels[:, y, x].mean(axis=(1, 2)) for y in ends for x in ends])
+        data = self.verdicts.results.data
+        rim = data.pixel_cache.shape[1] // 10
+        ends = slice(rim), slice(-rim, None)
+        corners = (data.pixel_cache[self.photos.index, y, x] for y in ends for x in ends)
+        return np.hstack([corner.mean(axis=(1, 2)) for corner in corners])
 
 
 def timings(verdicts: Verdicts) -> list[Timing]:
@@ -200,9 +213,12 @@ def _readings(verdicts: Verdicts, photos: pd.DataFrame) -> np.ndarray:
         colour,
         [file_digest(str(module.__file__)) for module in (clock, cues)],
     )
-    return cached_array(
-        members[0].study_folder / "cache" / f"cues-{key}.npy",
-        lambda: np.hstack(
-            cues.read([r.network() for r in members], members[0].pixels(photos), colour)
-        ),
-    )
+
+    def compute() -> Iterator[np.ndarray]:
+        networks = [quickest(run.network(), "cpu") for run in members]
+        return in_threads(
+            lambda part: np.hstack(cues.read(networks, members[0].pixels(part), colour)),
+            parts(photos, 32),
+        )
+
+    return cached_array(members[0].study_folder / "cache" / f"cues-{key}.npy", compute, len(photos))

@@ -6,30 +6,44 @@ import pandas as pd
 from .. import scale
 from .results import Results
 
-FOLDS = 5
+FOLDS, LESSONS = 5, 8000
 
 
-def suspect_labels(results: Results) -> pd.DataFrame:
+def suspect_labels(results: Results, device: str = "cpu") -> pd.DataFrame:
     """Every photo with the `score` that it seems to deserve, those furthest from their label first.
 
     A network learns its training photos' labels, right or wrong. So half of the say goes to a
     linear model on the untrained backbone, which meets each fruit without having seen its label.
     """
-    from sklearn.linear_model import RidgeCV  # a second to import, for one notebook
-    from sklearn.model_selection import GroupKFold, cross_val_predict
-    from sklearn.preprocessing import scale as standardised
-
     run, photos = results.best_run(results.chosen), results.data.familiar()
-    pixels, groups = run.pixels(photos), photos["group"].to_numpy(object)
-    trained = scale.score(run.network().predict(pixels)[0])
-    _, features = run.untrained().predict(pixels)
-    folds, ridge = GroupKFold(min(FOLDS, len(set(groups)))), RidgeCV(np.geomspace(1, 1e4, 5))
-    fresh = cross_val_predict(
-        ridge, standardised(features.astype(float)), photos["y"], groups=groups, cv=folds
-    )
+    learnt = photos.query("split == 'train'")
+    trained = pd.concat(
+        [
+            pd.Series(scale.score(run.predict(run.network(), learnt, device)[0]), learnt.index),
+            pd.Series(scale.score(run.probabilities()), results.data.held_out().index),
+        ]
+    )[photos.index].to_numpy()
+    plain = run.untrained()
+    plain.mirrors = []  # a rough second opinion is not worth four looks
+    fresh = _cross_validated(run.predict(plain, photos, device)[1], photos)
     score = (trained + fresh.clip(0, len(results.study.grades) - 1)) / 2
     doubt = np.abs(score - score.clip(photos["low"], photos["high"]))
     seems = np.take(results.study.grades, score.round().astype(int))
     return photos.assign(score=score, seems=seems, doubt=doubt).sort_values(
         "doubt", ascending=False
     )
+
+
+def _cross_validated(features: np.ndarray, photos: pd.DataFrame) -> np.ndarray:
+    """Ridge regression, from at most LESSONS photos of the other fruit."""
+    from sklearn.linear_model import RidgeCV  # a second to import, for one notebook
+    from sklearn.model_selection import GroupKFold
+    from sklearn.preprocessing import StandardScaler
+
+    features, y = StandardScaler(copy=False).fit_transform(features), photos["y"].to_numpy()
+    groups, guesses = photos["group"].to_numpy(object), np.zeros(len(photos))
+    for learn, tell in GroupKFold(min(FOLDS, len(set(groups)))).split(features, groups=groups):
+        learn = np.random.default_rng(0).permutation(learn)[:LESSONS]
+        ridge = RidgeCV(np.geomspace(1, 1e4, 5)).fit(features[learn].astype(float), y[learn])
+        guesses[tell] = ridge.predict(features[tell])
+    return guesses

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..files import digest, write_csv
-from .pixels import decode
+from .pixels import at_size
 from .series import days_left
 
 
@@ -58,8 +58,7 @@ class Dataset:
         return self.photos[self.photos["source"].isin(self.split("train")["source"].unique())]
 
     def pixels(self, rows: pd.DataFrame, size: int | None = None) -> np.ndarray:
-        cached = size in (None, self.pixel_cache.shape[1])
-        return decode(rows, size)[0] if size and not cached else self.pixel_cache[rows.index]
+        return at_size(rows, size or self.pixel_cache.shape[1], self.pixel_cache)
 
     def countdowns(self, rows: pd.DataFrame) -> np.ndarray:
         """N × 2 × 2: for ripe and overripe, the least and the most time that a photo can have left.

@@ -9,20 +9,26 @@ import pandas as pd
 
 from ..files import digest, file_digest, write_text
 from ..sources.base import FEWEST_GROUPS, Source
-from .pixels import decode
+from ..threads import parts
+from .pixels import at_size
 
 ALL_BUT_EQUAL = 0.99
 
 
-def find_groups(rows: pd.DataFrame, source: Source, cache: Path) -> tuple[pd.Series, list[str]]:
+def find_groups(
+    rows: pd.DataFrame, source: Source, cache: Path, pixels: np.ndarray
+) -> tuple[pd.Series, list[str]]:
     """The groups of one source's photos, and a notice if they had to be finer than is safe."""
     if not source.likeness or (source.regroups and rows["identified"].all()):
         return rows["group"], []
-    groups = _merge_lookalikes(rows, source.likeness, cache)
+    groups = _merge_lookalikes(rows, source.likeness, cache, pixels)
     if not source.regroups or _can_be_split(rows, groups):
         return groups, []
     alone = rows["group"].where(rows["identified"], rows["source"] + "/" + rows["name"])
-    groups, how = _merge_lookalikes(rows.assign(group=alone), ALL_BUT_EQUAL, cache), "near copies"
+    groups, how = (
+        _merge_lookalikes(rows.assign(group=alone), ALL_BUT_EQUAL, cache, pixels),
+        "near copies",
+    )
     if not _can_be_split(rows, groups):
         groups, how = alone, "single photos"
     return groups, [
@@ -51,7 +57,9 @@ def _can_be_split(rows: pd.DataFrame, groups: pd.Series) -> bool:
     )
 
 
-def _merge_lookalikes(rows: pd.DataFrame, likeness: float, cache: Path) -> pd.Series:
+def _merge_lookalikes(
+    rows: pd.DataFrame, likeness: float, cache: Path, pixels: np.ndarray
+) -> pd.Series:
     """Groups that hold photos alike become one, under the first of their names."""
     memo = cache / f"{rows['source'].iloc[0]}-groups-{likeness}.json"
     code = file_digest(Path(__file__).with_name("lookalikes.py"))
@@ -61,7 +69,7 @@ def _merge_lookalikes(rows: pd.DataFrame, likeness: float, cache: Path) -> pd.Se
     if numbers is None:
         from . import lookalikes  # a second to import, and seldom needed
 
-        pixels, _ = decode(rows, lookalikes.SIZE)
-        numbers = lookalikes.lookalike_groups(pixels, rows["group"].to_numpy(), likeness)
+        photos = (photo for part in parts(rows) for photo in at_size(part, lookalikes.SIZE, pixels))
+        numbers = lookalikes.lookalike_groups(photos, rows["group"].to_numpy(), likeness)
         write_text(memo, json.dumps({key: numbers}))
     return rows["group"].groupby(np.array(numbers)).transform("first")

@@ -1,19 +1,25 @@
 """Finding photos that show the same thing, though turned, mirrored, dimmed or noised."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy import ndimage
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.neighbors import NearestNeighbors
 
+from ..threads import parts
+
 SIZE = 112  # fixed, so that a recipe's image size cannot move a photo to another split
 RINGS, ANGLES = 12, 96
 CANDIDATES = 12  # the nearest photos, which are then tried at every angle
 
 
-def lookalike_groups(pixels: np.ndarray, groups: np.ndarray, likeness: float) -> list[int]:
+def lookalike_groups(
+    pixels: Iterable[np.ndarray], groups: np.ndarray, likeness: float
+) -> list[int]:
     """Number N photos alike if they share a group, or correlate by `likeness` at some angle."""
-    count = len(pixels)
+    count = len(groups)
     _, first_of_group, group = np.unique(groups, return_index=True, return_inverse=True)
     links = [np.array([np.arange(count), first_of_group[group]])]
 
@@ -21,11 +27,12 @@ def lookalike_groups(pixels: np.ndarray, groups: np.ndarray, likeness: float) ->
     spectra = np.fft.rfft(np.stack([_rings(photo) for photo in pixels]))
     outline = np.sqrt(np.abs(spectra[..., :16])).reshape(count, -1)
     search = NearestNeighbors(n_neighbors=min(CANDIDATES + 1, count)).fit(outline)
-    for others in search.kneighbors(outline, return_distance=False).T:
-        plain_and_mirrored = spectra[others].conj(), spectra[others]
-        by_angle = np.fft.irfft([(spectra * other).sum(axis=1) for other in plain_and_mirrored])
-        alike = np.flatnonzero(by_angle.max(axis=(0, 2)) >= likeness)
-        links.append(np.array([alike, others[alike]]))
+    nearest = search.kneighbors(outline, return_distance=False)
+    for part in parts(np.arange(count), 256):
+        own, others = spectra[part, None], spectra[nearest[part]]
+        by_angle = np.fft.irfft([(own * each).sum(axis=2) for each in (others.conj(), others)])
+        photo, candidate = np.nonzero(by_angle.max(axis=(0, 3)) >= likeness)
+        links.append(np.array([part[photo], nearest[part[photo], candidate]]))
 
     ends = np.hstack(links)
     graph = coo_array((np.ones(ends.shape[1]), ends), (count, count))

@@ -2,8 +2,8 @@
 
 import math
 from dataclasses import fields
-from functools import cache
 
+import numpy as np
 import pandas as pd
 
 from ..errors import WorkbookError, few
@@ -54,11 +54,11 @@ def gather(study: Study, places: Places, *, download: bool = True, quick: bool =
     # Candidates come first, so that a row's index is also its place in the pixel cache.
     rows = rows.sort_values("reason", key=lambda why: why != "", kind="stable", ignore_index=True)
     size = study.recipe.image_size
-    pixels, faults = cached_pixels(_usable(rows), size, places.cache / "pixels.safetensors")
+    pixels, faults = cached_pixels(_usable(rows), size, places.cache / "pixels")
     rows.loc[: len(faults) - 1, "reason"] = [fault and f"unreadable: {fault}" for fault in faults]
     _exclude_copies(rows)
     for name, usable in _usable(rows).groupby("source"):
-        dealt, regrouped = _deal(usable, study.sources[name], places)
+        dealt, regrouped = _deal(usable, study.sources[name], places, pixels)
         rows.loc[usable.index, DEALT] = dealt[DEALT]
         notices += regrouped
     notices += _losses(rows, study)
@@ -80,10 +80,12 @@ def gather(study: Study, places: Places, *, download: bool = True, quick: bool =
     return Dataset(study.grades, rows, notices, pixels, others, outlined, events)
 
 
-def _deal(rows: pd.DataFrame, source: Source, places: Places) -> tuple[pd.DataFrame, list[str]]:
+def _deal(
+    rows: pd.DataFrame, source: Source, places: Places, pixels: np.ndarray
+) -> tuple[pd.DataFrame, list[str]]:
     """One source's photos with their groups and splits."""
     named = rows["group"]
-    groups, notices = find_groups(rows, source, places.cache)
+    groups, notices = find_groups(rows, source, places.cache, pixels)
     rows, own = rows.assign(group=groups), rows["split"] != ""
     if isinstance(source, Collected) and source.split_by == "fruit" and not own.any():
         return keep_splits(rows, named, source, source.root(places.project)), notices
@@ -107,7 +109,7 @@ def _undecided(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _list_sources(study: Study, places: Places, download: bool) -> tuple[pd.DataFrame, list[str]]:
-    rows, notices, content = [], [], cache(file_digest)
+    rows, notices = [], []
     for name, source in study.sources.items():
         try:
             if download:
@@ -135,7 +137,7 @@ def _list_sources(study: Study, places: Places, download: bool) -> tuple[pd.Data
                 row |= {"series": row["group"], "storage": storage_key(specimen.storage) or USUAL}
             try:
                 if not specimen.reason:
-                    whole = content(specimen.path)
+                    whole = file_digest(specimen.path)
                     row["checksum"] = digest(whole, specimen.box) if specimen.box else whole
             except OSError as error:
                 row["reason"] = f"unreadable: {error.strerror}"

@@ -1,6 +1,7 @@
 """Listing and splitting the photos that get no grade: other things, and outlined fruit."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from ..files import file_digest
 from ..sources.base import Places, Source
 from ..sources.download import Unavailable
 from ..study import Study
-from .pixels import decode
+from .pixels import cached_pixels
 from .splits import draw_splits
 
 COLUMNS = ["path", "source", "name", "group", "grade", "box", "split", "checksum"]
@@ -22,7 +23,9 @@ def list_others(
     sources, notices = _read(study.others, places, download)
     parts = []
     for name, rows in sources.items():
-        broken = np.array([bool(fault) for fault in decode(rows, 8)[1]])
+        rows = rows.assign(checksum=rows["path"].map(_checksum))
+        _, faults = cached_pixels(rows, 8, places.cache / "others" / name / "pixels")
+        broken = np.array(faults, dtype=str) != ""
         if broken.any():
             names = few(rows.loc[broken, "name"], 5)
             notices.append(f"{name}: left out files that cannot be read: {names}.")
@@ -63,9 +66,16 @@ def _read(
 def _dealt(rows: pd.DataFrame, source: Source) -> pd.DataFrame:
     return rows.assign(
         path=rows["path"].map(str),
-        checksum=rows["path"].map(file_digest),
+        checksum=rows["path"].map(_checksum),
         split=source.test_set if source.test_only else draw_splits(rows, source),
     )
+
+
+def _checksum(path: Path) -> str:
+    try:
+        return file_digest(path)
+    except OSError:  # decoding it will name the fault
+        return ""
 
 
 def _joined(parts: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:

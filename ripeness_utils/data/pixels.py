@@ -1,18 +1,17 @@
 """The pixel cache: each photo is decoded once, into one uint8 array."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
 
 from .. import photos
-from ..files import digest, file_digest, staged
+from ..files import digest, file_digest, locked, write_array, write_text
+from ..threads import in_threads, parts
 
 
 def photo_of(row: Any) -> photos.Photo:
@@ -28,24 +27,39 @@ def decode(rows: pd.DataFrame, size: int) -> tuple[np.ndarray, list[str]]:
     """N × size × size × 3 bytes, and for each photo why it could not be read ("" if it could)."""
     pixels = np.zeros((len(rows), size, size, 3), np.uint8)
 
-    def read(index: int, row: Any) -> str:
+    def read(numbered: tuple[int, Any]) -> str:
         try:
-            pixels[index] = photos.read_pixels(photo_of(row), size)
+            pixels[numbered[0]] = photos.read_pixels(photo_of(numbered[1]), size)
         except photos.UnreadablePhoto as error:
             return str(error)
         return ""
 
-    # Pillow frees the interpreter while it decodes. More threads would only hold more photos.
-    with ThreadPoolExecutor(4) as pool:
-        return pixels, list(pool.map(read, range(len(rows)), rows.itertuples()))
+    return pixels, list(in_threads(read, enumerate(rows.itertuples())))
 
 
-def cached_pixels(rows: pd.DataFrame, size: int, cache: Path) -> tuple[np.ndarray, list[str]]:
+def at_size(rows: pd.DataFrame, size: int, cache: np.ndarray) -> np.ndarray:
+    """From the pixel cache if it has that size, and else from the files."""
+    return np.asarray(cache[rows.index]) if size == cache.shape[1] else decode(rows, size)[0]
+
+
+def cached_pixels(rows: pd.DataFrame, size: int, stem: Path) -> tuple[np.ndarray, list[str]]:
+    """As `decode`, but mapped from a file, so that the photos need not fit in memory."""
     key = digest(rows["checksum"].tolist(), size, file_digest(photos.__file__))
-    with suppress(OSError, SafetensorError), safe_open(cache, "numpy") as stored:
-        if stored.metadata()["key"] == key:
-            return stored.get_tensor("pixels"), json.loads(stored.metadata()["faults"])
-    pixels, faults = decode(rows, size)
-    with staged(cache) as draft:
-        save_file({"pixels": pixels}, draft, {"key": key, "faults": json.dumps(faults)})
-    return pixels, faults
+    array, record = (stem.with_name(f"{stem.name}-{key}.{kind}") for kind in ("npy", "json"))
+    faults: list[str] = []
+
+    def decoded() -> Iterator[np.ndarray]:
+        for part in parts(rows):
+            pixels, failures = decode(part, size)
+            faults.extend(failures)
+            yield pixels
+
+    with locked(stem.with_name(f".{stem.name}.lock"), "decoding photos"):
+        with suppress(OSError, ValueError, EOFError):
+            return np.load(array, mmap_mode="r"), json.loads(record.read_bytes())
+        for outdated in stem.parent.glob(f"{stem.name}[-.]*"):
+            with suppress(PermissionError):  # Windows keeps a file that is mapped
+                outdated.unlink()
+        write_array(array, decoded(), len(rows))
+        write_text(record, json.dumps(faults))
+        return np.load(array, mmap_mode="r"), faults

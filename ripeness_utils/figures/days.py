@@ -6,8 +6,8 @@ from markupsafe import Markup
 from matplotlib.ticker import MaxNLocator
 
 from ..analysis import ageing
-from ..analysis.day_findings import ahead, storage_name
-from ..analysis.days import Timing, errors
+from ..analysis.day_findings import storage_name
+from ..analysis.days import AHEAD, Timing, errors
 from ..analysis.findings import counted, title
 from ..analysis.results import Results
 from ..data.dataset import Dataset
@@ -94,7 +94,7 @@ def rises(days: pd.DataFrame) -> HTML:
 def scores(timings: list[Timing]) -> HTML:
     tables = []
     for timing in timings:
-        photos = ahead(timing)
+        photos = timing.rivalled.query(AHEAD)
         if photos.empty:
             continue
         parts = {"All": photos}

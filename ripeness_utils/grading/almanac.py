@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ..errors import Settings, refuse_unknown
 from ..models.clock import Clock, Sights
@@ -32,18 +30,18 @@ class Almanac:
     clocks: Sequence[Clock] = ()
 
     @classmethod
-    def load(cls, dials: Sequence[Dial], tensors: Mapping[str, Tensor]) -> Self:
+    def load(cls, dials: Sequence[Dial], arrays: Mapping[str, np.ndarray]) -> Self:
         return cls(
             dials,
             [
-                Clock(*(tensors[f"{PREFIX}{k}.{name}"].numpy() for name in Clock.__annotations__))
+                Clock(*(arrays[f"{PREFIX}{k}.{name}"] for name in Clock.__annotations__))
                 for k in range(len(dials))
             ],
         )
 
-    def tensors(self) -> dict[str, Tensor]:
+    def arrays(self) -> dict[str, np.ndarray]:
         return {
-            f"{PREFIX}{k}.{name}": torch.tensor(array)
+            f"{PREFIX}{k}.{name}": array
             for k, clock in enumerate(self.clocks)
             for name, array in vars(clock).items()
         }

@@ -75,8 +75,8 @@ class Bench(widgets.VBox):
                 verdict = {"status": "unreadable", "reason": str(error)}
                 card = [widgets.HTML(show(notice([f"Cannot read {name}: {error}."])).data)]
             else:
-                [verdict] = self.jury.grader.judge([frame], self.storage.value)
-                card = [widgets.HTML(show(self.jury.card(frame, name, verdict)).data)]
+                verdict, shown = self.jury.card(frame, name, self.storage.value)
+                card = [widgets.HTML(show(shown).data)]
                 if verdict["status"] == "graded":
                     card += self._saliency(frame)
                 if own and self.labelling:

@@ -8,8 +8,10 @@ from ..analysis.days import Timing, timings
 from ..analysis.verdicts import Verdicts
 from ..files import write_csv, write_text
 from .almanac import Almanac, Dial
-from .grader import FOLDER, Grader, Shape, Spec
+from .grader import Grader
 from .jury import Jury
+from .spec import FOLDER, Shape, Spec
+from .weights import save_networks
 
 
 def build_grader(verdicts: Verdicts, notices: list[str], timed: Sequence[Timing] = ()) -> Grader:
@@ -31,13 +33,9 @@ def build_grader(verdicts: Verdicts, notices: list[str], timed: Sequence[Timing]
         peel_colour=bool(study.days and study.days.colour),
         notices=notices,
     )
-    return Grader(
-        spec,
-        [run.network() for run in members],
-        locator.network() if locator else None,
-        remover.network() if remover else None,
-        Almanac(dials, [timing.clock() for timing in shown]),
-    )
+    jobs = [*members, *filter(None, [locator, remover])]
+    networks = {name: job.network() for name, job in zip(spec.shapes(), jobs, strict=True)}
+    return Grader(spec, networks, Almanac(dials, [timing.clock() for timing in shown]))
 
 
 def save_grader(verdicts: Verdicts, study_folder: Path, notices: list[str]) -> None:
@@ -45,7 +43,8 @@ def save_grader(verdicts: Verdicts, study_folder: Path, notices: list[str]) -> N
     Jury.save(verdicts.results, study_folder)
     folder = study_folder / FOLDER
     timed = timings(verdicts)
-    build_grader(verdicts, notices, timed).save(folder)
+    grader = build_grader(verdicts, notices, timed)
+    save_networks(grader.spec, dict(grader.networks), grader.almanac, folder)
     sections = (
         f"## {heading}\n\n" + "".join(f"- {line}\n" for line in lines)
         for heading, lines in model_card(verdicts, notices, timed).items()

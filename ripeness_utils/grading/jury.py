@@ -67,10 +67,9 @@ class Jury:
         return self.grader.spec.grades
 
     def grade(self, photo: Photo) -> list[Opinion]:
-        return self._opinions(open_frame(photo))
+        return self._opinions(self.grader.crops([open_frame(photo)])[1])
 
-    def _opinions(self, frame: Image.Image) -> list[Opinion]:
-        _, pixels = self.grader.crops([frame])
+    def _opinions(self, pixels: np.ndarray) -> list[Opinion]:
         opinions = []
         for head, network in self.networks.items():
             probabilities, _ = network.predict(pixels)
@@ -79,19 +78,21 @@ class Jury:
         return opinions
 
     def cards(self, *captioned: tuple[Photo, str]) -> HTML:
-        frames = [(open_frame(photo), caption) for photo, caption in captioned]
-        cards = (self.card(frame, text, *self.grader.judge([frame])) for frame, text in frames)
-        return show(*cards)
+        return show(*(self.card(open_frame(photo), caption)[1] for photo, caption in captioned))
 
-    def card(self, frame: Image.Image, caption: str, verdict: dict[str, Any]) -> Markup:
-        """The photo with its box and the grader's verdict, and the opinions side by side."""
+    def card(
+        self, frame: Image.Image, caption: str, storage: str = ""
+    ) -> tuple[dict[str, Any], Markup]:
+        """The grader's verdict, and that beside the boxed photo and each head's opinion."""
+        found, pixels = self.grader.crops([frame])
+        [verdict] = self.grader.judge(found, pixels, storage)
         picture = tile(boxed(frame, numbers(verdict.get("box", ""))), [], "transparent")
         if verdict["status"] != "graded":
             fruits = " or ".join(self.grader.spec.fruits)
             sentence = Markup("<p>No {} was found in this photo, so it gets no grade.</p>")
-            return figure(caption, [picture, sentence.format(fruits)])
-        columns = [_column(opinion, self.grades) for opinion in self._opinions(frame)]
-        return figure(caption, [picture, _verdict(verdict, self.grades), *columns])
+            return verdict, figure(caption, [picture, sentence.format(fruits)])
+        columns = [_column(opinion, self.grades) for opinion in self._opinions(pixels)]
+        return verdict, figure(caption, [picture, _verdict(verdict, self.grades), *columns])
 
     def saliency(self, frame: Image.Image) -> Markup:
         _, pixels = self.grader.crops([frame])

@@ -10,8 +10,10 @@ from PIL import Image
 
 from .. import scale
 from ..analysis.results import Results
+from ..models.finding import find
 from ..models.network import to_pixels
 from ..models.removers import box_of, box_overlap
+from ..photos import squeezed
 from ..recipe import Recipe
 from ..training.scenes import stage
 from ..training.stock import even_weights, free_stock
@@ -40,7 +42,7 @@ def run_trials(grader: Grader, results: Results) -> Trials:
     """Each condition gets the same fruit, on grounds from photos that were never trained on."""
     split = results.test_sets[0]
     rows = results.data.maskable(split)
-    if rows.empty or grader.locator is None:
+    if rows.empty or grader.spec.locator is None:
         return Trials(pd.DataFrame(), [])
     weights = torch.tensor(even_weights(rows, ["fruit", "grade", "source"]))
     chance = torch.Generator().manual_seed(0)
@@ -49,10 +51,7 @@ def run_trials(grader: Grader, results: Results) -> Trials:
     learnt = others["source"].isin(others.query("split == 'train'")["source"])
     data = replace(results.data, others=others[learnt])
     stock, drawn = free_stock(data, rows, split, 256, pasted=1), torch.arange(len(rows))
-    ways = {
-        name: replace(grader, spec=grader.spec.model_copy(update={"crop": crop}))
-        for name, crop in (("cropped", True), ("whole", False))
-    }
+    size, locator = grader.spec.network.image_size, grader.networks["locator"]
     scenes, examples = [], []
     for condition, changes in CONDITIONS.items():
         recipe = Recipe.model_validate(_EASY | changes)
@@ -60,10 +59,9 @@ def run_trials(grader: Grader, results: Results) -> Trials:
             images, masks = stage(stock, batch, recipe, chance)
             frames = list(map(Image.fromarray, to_pixels(images)))
             y, scores = rows["y"].to_numpy()[batch.numpy()], dict[str, Any]()
-            for name, way in ways.items():
-                found, probabilities, _ = way.look(frames)
-                scores[name] = np.abs(scale.median(probabilities) - y)
-            assert found  # there is a locator
+            found, whole = find(locator, frames, size), [squeezed(frame, size) for frame in frames]
+            for name, pixels in (("cropped", found.crops[..., :3]), ("whole", np.stack(whole))):
+                scores[name] = np.abs(scale.median(grader.weigh(pixels)[0]) - y)
             scores["refused"] = found.refused()
             scores["overlap"] = list(map(_overlap, found.boxes, masks[:, 0]))
             scenes.append(pd.DataFrame(scores).assign(condition=condition))

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from ..errors import WorkbookError
 from ..recipe import Recipe
+from .convolution import quicken
 
 ALEXNET = "alexnet"
 
@@ -45,6 +46,7 @@ def create_backbone(recipe: Recipe, pretrained: bool, **options: Any) -> Any:
         dense.forward = partial(_vgg_dense, dense)
     if recipe.he_uniform and not recipe.pretrained:
         he_uniform(backbone)
+    quicken(backbone)
     return backbone
 
 

@@ -5,7 +5,7 @@ import difflib
 import torch
 
 from ..errors import WorkbookError, refuse_unknown
-from ..recipe import Recipe
+from ..recipe import TRAINED_REMOVERS, Recipe
 from ..study import Study
 from .autoencoder import build_network
 from .backbones import ALEXNET
@@ -25,7 +25,7 @@ def check_networks(study: Study) -> None:
         for part in study.parts().values():
             build_network(_named(part.recipe), "ce", 2)
         if study.removal:
-            for name in ("mask_rcnn", "fast"):
+            for name in TRAINED_REMOVERS:
                 _named(getattr(study.removal, name))
         if study.locator:
             Locator(_named(study.locator), 1)

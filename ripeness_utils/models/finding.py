@@ -3,21 +3,18 @@
 Training photos and a user's photos both come this way, so the grader learns on the crops it gets.
 """
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from PIL import Image
 from scipy import ndimage
 from scipy.special import softmax
 
-from ..photos import WHOLE, Photo, UnreadablePhoto, open_photo
-from .locator import NO_FRUIT, Locator
-from .network import to_images
+from ..photos import WHOLE, Photo, open_photo
+from .compiled import Reader
 
-BATCH = 32
+NO_FRUIT = 0  # kind k + 1 is the study's k-th fruit
 DETAIL = 640  # pixels to decode, so that a fruit on 2% of the frame still fills a crop
 FIRST_LOOK = 1.25  # times the size that the locator learnt at, since the fruit may be small
 LEADS = 3  # patches of a frame that get a close look
@@ -53,27 +50,13 @@ def open_frame(photo: Photo) -> Image.Image:
     return frame.reduce(max(1, min(frame.size) // DETAIL))  # only a JPEG decodes to size
 
 
-def open_frames(photos: Sequence[Photo]) -> Iterator[list[Image.Image | UnreadablePhoto]]:
-    """In batches. A photo that cannot be read gives its error."""
-
-    def read(photo: Photo) -> Image.Image | UnreadablePhoto:
-        try:
-            return open_frame(photo)
-        except UnreadablePhoto as error:
-            return error
-
-    with ThreadPoolExecutor(4) as pool:
-        for start in range(0, len(photos), BATCH):
-            yield list(pool.map(read, photos[start : start + BATCH]))
-
-
-def find(locator: Locator, frames: Sequence[Image.Image], size: int, *, crop: bool = True) -> Found:
+def find(locator: Reader, frames: Sequence[Image.Image], size: int, *, crop: bool = True) -> Found:
     """With `crop` off, the boxes are still found but the crops are whole frames."""
     whole = np.array(WHOLE)
     wide = round(locator.size * FIRST_LOOK)
-    overviews, from_afar = _look(locator, [_cut(frame, whole, wide) for frame in frames])
+    overviews, from_afar = locator.read(np.stack([_cut(frame, whole, wide) for frame in frames]))
     leads = [(k, view) for k, frame in enumerate(frames) for view in _leads(overviews[k], frame)]
-    masks, close_up = _look(locator, [_cut(frames[k], view, locator.size) for k, view in leads])
+    masks, close_up = locator.read(np.stack([_cut(frames[k], v, locator.size) for k, v in leads]))
     owners = np.array([k for k, _ in leads])
     shares = np.array([np.prod(view[2:] - view[:2]) for _, view in leads])
     # The first look has a say in what a thing is, as far as that thing fills the frame.
@@ -107,14 +90,6 @@ def around(box: np.ndarray, frame: Image.Image, margin: float) -> np.ndarray:
     )
     corner = np.clip((start + end - sides) / 2, 0, 1 - sides)
     return np.concatenate([corner, corner + sides])
-
-
-@torch.inference_mode()
-def _look(locator: Locator, pixels: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Mask probabilities, and the kinds' logits."""
-    images = to_images(torch.from_numpy(np.stack(pixels)).to(locator.mean.device))
-    masks, kinds = locator.eval()(images)
-    return masks[:, 0].sigmoid().cpu().numpy(), kinds.cpu().numpy()
 
 
 def _leads(overview: np.ndarray, frame: Image.Image) -> list[np.ndarray]:

@@ -93,7 +93,7 @@ class Corn(nn.Module):
 
     @staticmethod
     def probabilities(logits: Tensor) -> Tensor:
-        return _differences(logits.sigmoid().cumprod(dim=1))
+        return _differences(logits.sigmoid().log().cumsum(dim=1).exp())  # ONNX has no cumprod
 
 
 def _within(logits: Tensor, y: Tensor, high: Tensor | None) -> Tensor:

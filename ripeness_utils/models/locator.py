@@ -8,9 +8,9 @@ from torch.nn import functional as F
 
 from ..errors import WorkbookError
 from ..recipe import Recipe
+from .finding import FIRST_LOOK, NO_FRUIT
 from .network import Trunk
 
-NO_FRUIT = 0  # kind k + 1 is the study's k-th fruit
 WIDTH = 32
 HEAD_START = 2.0  # logits for the few `akin` classes, against the hundreds of others
 MAX_HINT = 4.0  # logits, so that the backbone cannot overrule a head that is sure
@@ -29,6 +29,7 @@ class Locator(Trunk):
 
     def __init__(self, recipe: Recipe, fruits: int, *, pretrained: bool = False) -> None:
         super().__init__(recipe, pretrained)
+        self.sides.append(round(self.size * FIRST_LOOK))
         classes = self.backbone.num_classes
         if max(recipe.akin, default=-1) >= classes:
             raise WorkbookError(f"`akin` goes past the {classes} classes of {recipe.backbone}.")
@@ -52,6 +53,11 @@ class Locator(Trunk):
         others, akin = (own.masked_fill(m, -math.inf).logsumexp(1) for m in (self.akin, ~self.akin))
         hint = (others - akin - HEAD_START).clamp(-MAX_HINT, MAX_HINT)
         return masks, kinds + F.pad(hint[:, None], (0, kinds.shape[1] - 1))
+
+    def answer(self, images: Tensor) -> tuple[Tensor, ...]:
+        """Mask probabilities, and the kinds' logits."""
+        masks, kinds = self(images)
+        return masks[:, 0].sigmoid(), kinds
 
     def loss(self, images: Tensor, masks: Tensor, kinds: Tensor, masked: Tensor) -> Tensor:
         """`masked` is false for photos of a fruit whose place in them is not known."""

@@ -6,12 +6,15 @@ import torch
 from torch import Tensor, nn
 
 from ..recipe import Recipe
+from .locator import Locator
 from .network import Trunk
 
 PROPOSALS = 64  # per picture; the usual 512 are for scenes with dozens of things in them
 
 
 class MaskRcnn(Trunk):
+    outlines = True  # its answer is the mask itself; a locator's takes a second look
+
     def __init__(self, recipe: Recipe, *, pretrained: bool = False) -> None:
         from torchvision.models.detection import anchor_utils, faster_rcnn, mask_rcnn
 
@@ -49,14 +52,19 @@ class MaskRcnn(Trunk):
         losses = self.head(list(images), list(map(_target, instances)))
         return torch.stack([loss.float() for loss in losses.values()]).sum()
 
-    @torch.inference_mode()
-    def masks(self, images: Tensor) -> Tensor:
+    def answer(self, images: Tensor) -> tuple[Tensor, ...]:
         """N × H × W, true on the fruit that is both surest and largest."""
         masks = torch.zeros_like(images[:, 0], dtype=torch.bool)
-        for k, found in enumerate(self.eval().head(list(images))):
+        for k, found in enumerate(self.head(list(images))):
             if len(each := found["masks"][:, 0] > 0.5):
                 masks[k] = each[(found["scores"] ** 2 * each.sum(dim=(1, 2)).sqrt()).argmax()]
-        return masks
+        return (masks,)
+
+
+def build_remover(name: str, recipe: Recipe, *, pretrained: bool = False) -> Trunk:
+    if name == "fast":
+        return Locator(recipe, 1, pretrained=pretrained)
+    return MaskRcnn(recipe, pretrained=pretrained)
 
 
 class _Pyramid(nn.Module):

@@ -1,5 +1,6 @@
 """A timm backbone under a head."""
 
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
@@ -13,10 +14,12 @@ from torch.nn import functional as F
 from ..errors import WorkbookError
 from ..files import staged
 from ..recipe import Recipe
+from ..threads import parts
 from .backbones import create_backbone, he_uniform
 from .heads import HEADS
 
 T = TypeVar("T")
+_ONE_AT_A_TIME = threading.Lock()  # torch uses all cores anyway, and Apple's GPUs take one thread
 
 
 class Trunk(nn.Module):
@@ -32,6 +35,7 @@ class Trunk(nn.Module):
         super().__init__()
         self.backbone = create_backbone(recipe, pretrained, **options)
         self.size = recipe.image_size
+        self.sides = [self.size]  # of the pictures that it is shown
         for name, centred in (("mean", 0.5), ("std", 1.0)):
             values = self.backbone.pretrained_cfg[name]
             values = torch.tensor(values if recipe.scaling == "backbone" else [centred] * 3)
@@ -62,6 +66,23 @@ class Trunk(nn.Module):
     def scaled(self, images: Tensor) -> Tensor:
         return ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
 
+    def answer(self, images: Tensor) -> tuple[Tensor, ...]:
+        """What it tells of some images, once it is trained."""
+        raise NotImplementedError
+
+    @torch.inference_mode()
+    def read(self, pixels: np.ndarray) -> list[np.ndarray]:
+        """Its `answer` to N × H × W × 3 bytes."""
+        with _ONE_AT_A_TIME:
+            answering, device = self.answering(), self.mean.device
+            answers = [
+                answering(torch.from_numpy(batch.copy()).to(device)) for batch in parts(pixels, 32)
+            ]
+            return [torch.cat(column).cpu().numpy() for column in zip(*answers, strict=True)]
+
+    def answering(self) -> nn.Module:
+        return _Answering(self).eval()
+
     def rehearse(self, step: Callable[[Tensor], T], recipe: Recipe) -> T:
         """Try a step on a blank picture, for the shapes that it gives."""
         try:
@@ -75,6 +96,17 @@ class Trunk(nn.Module):
             ) from None
 
 
+class _Answering(nn.Module):
+    """From bytes to a network's answer, as one module that can be compiled."""
+
+    def __init__(self, network: Trunk) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        return self.network.answer(to_images(pixels))
+
+
 class Network(Trunk):
     """Grades a picture."""
 
@@ -82,7 +114,7 @@ class Network(Trunk):
 
     def __init__(self, recipe: Recipe, head: str, grades: int, *, pretrained: bool = False) -> None:
         super().__init__(recipe, pretrained, **self.backbone_options)
-        self.mirrors = [[], [2], [3], [2, 3]] if recipe.mirrored else [[]]
+        self.mirrors = [[2], [3], [2, 3]] if recipe.mirrored else []
         features, self.days_loss = self._add_neck(recipe), recipe.days_loss
         self.head = HEADS[head](features, grades)
         self.days = _Countdown(features) if recipe.days_loss else None
@@ -123,16 +155,17 @@ class Network(Trunk):
         """In double precision, since a confident mistake's probability is tiny but not zero."""
         return self.head.probabilities(logits.cpu().double())
 
-    @torch.inference_mode()
-    def predict(self, pixels: Tensor | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def answer(self, images: Tensor) -> tuple[Tensor, ...]:
+        """Grade probabilities, latent features, and the days if it learnt to guess them."""
+        views = [images, *(images.flip(axes) for axes in self.mirrors)]
+        features = torch.stack([self.features(view) for view in views]).mean(0)
+        days = [self.days(features)] if self.days else []
+        return self.probabilities(self.head(features)), features, *days
+
+    def predict(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Grade probabilities and latent features of N × H × W × 3 bytes."""
-        self.eval()
-        parts = []
-        for batch in torch.as_tensor(pixels).split(32):
-            images = to_images(batch.to(self.mean.device))
-            parts.append(torch.stack([self.features(images.flip(m)) for m in self.mirrors]).mean(0))
-        features = torch.cat(parts)
-        return self.probabilities(self.head(features)).numpy(), features.cpu().numpy()
+        probabilities, features, *_ = self.read(pixels)
+        return probabilities, features
 
 
 class _Countdown(nn.Linear):

@@ -3,43 +3,34 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from PIL import Image
 from scipy import ndimage
 
 from ..photos import WHOLE, squeezed
-from ..recipe import Background, Cut, Recipe
+from ..recipe import Background, Cut
+from ..threads import parts
+from .compiled import Reader
 from .finding import find
-from .locator import Locator
-from .mask_rcnn import MaskRcnn
-from .network import to_images
 
 MASK = 128  # pixels a side, over the whole frame
 TITLES = {"none": "None", "canny": "Canny edges", "mask_rcnn": "Mask R-CNN", "fast": "Fast locator"}
-TRAINED = ("mask_rcnn", "fast")
 
-Remover = Locator | MaskRcnn | Background  # those that need no training go by their names
-
-
-def build_remover(name: str, recipe: Recipe, *, pretrained: bool = False) -> Locator | MaskRcnn:
-    if name == "fast":
-        return Locator(recipe, 1, pretrained=pretrained)
-    return MaskRcnn(recipe, pretrained=pretrained)
+Remover = Reader | Background  # those that need no training go by their names
 
 
 def fruit_masks(remover: Remover, frames: Sequence[Image.Image]) -> np.ndarray:
     """N × MASK × MASK, true on the fruit. Where none is found, nothing is removed."""
-    if isinstance(remover, Locator):
+    if remover == "canny":
+        masks = np.array([_within_edges(squeezed(frame, MASK)) for frame in frames])
+    elif isinstance(remover, str):
+        masks = np.zeros((len(frames), MASK, MASK), bool)
+    elif hasattr(remover, "outlines"):
+        pixels = np.stack([squeezed(frame, remover.size) for frame in frames])
+        outlined = (mask for batch in parts(pixels, 8) for mask in remover.read(batch)[0])
+        masks = np.array([resized(mask, MASK) for mask in outlined])
+    else:
         found = find(remover, frames, MASK, crop=False)
         masks = (found.crops[..., 3] > 127) & np.array(list(map(_filled, found.boxes)))
-    elif isinstance(remover, MaskRcnn):
-        pixels = torch.from_numpy(np.stack([squeezed(frame, remover.size) for frame in frames]))
-        batches = (remover.masks(to_images(b.to(remover.mean.device))) for b in pixels.split(8))
-        masks = np.array([resized(mask, MASK) for b in batches for mask in b.cpu().numpy()])
-    elif remover == "canny":
-        masks = np.array([_within_edges(squeezed(frame, MASK)) for frame in frames])
-    else:
-        masks = np.zeros((len(frames), MASK, MASK), bool)
     return masks | (masks.mean(axis=(1, 2), keepdims=True) < 0.005)
 
 

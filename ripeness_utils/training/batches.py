@@ -1,7 +1,7 @@
 """Drawing and augmenting batches. All chance comes from one generator, which no head touches."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
@@ -11,6 +11,8 @@ from ..models.network import to_images
 from ..recipe import Recipe
 
 LUMA = (0.299, 0.587, 0.114)
+
+Draw = Callable[[torch.Generator], Iterator[tuple[Tensor, Tensor]]]  # an epoch: images, their rows
 
 
 def steps_per_epoch(photos: int, recipe: Recipe) -> int:
@@ -34,7 +36,7 @@ def epoch_batches(
     for rows, *changes in zip(
         *(p.to(pixels.device).split(recipe.batch_size) for p in plan), strict=True
     ):
-        yield augment(pixels[rows], *changes), rows
+        yield augment(pixels.index_select(0, rows), *changes), rows
 
 
 def draw_changes(
@@ -72,9 +74,12 @@ def augment(pixels: Tensor, warp: Tensor, brightness: Tensor, contrast: Tensor) 
 def sharp_grid(warp: Tensor, size: int, source_size: int) -> Tensor:
     """Sampling between pixels blurs, and a network trained on blur takes sharp peel for blemished.
     Two thirds of the way to the nearest pixel, a sample keeps the detail of an untouched photo."""
-    grid = F.affine_grid(warp, [len(warp), 1, size, size], align_corners=False)
-    half = source_size / 2
-    return grid.lerp((((grid + 1) * half).floor() + 0.5) / half - 1, 2 / 3)
+    half, line = source_size / 2, (2 * torch.arange(size, device=warp.device) + 1) / size - 1
+    across, down, shift = (warp * half)[..., None, None].unbind(dim=2)
+    # In pixels, and with x and y in planes of their own: affine_grid is several times slower.
+    grid = across * line + (down * line[:, None] + shift + half)
+    grid = grid.floor().add_(0.5).lerp_(grid, 1 / 3).div_(half).sub_(1)
+    return grid.permute(0, 2, 3, 1)
 
 
 def relit(images: Tensor, brightness: Tensor, contrast: Tensor) -> Tensor:

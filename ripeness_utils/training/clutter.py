@@ -58,7 +58,9 @@ class Clutter:
         return np.array([resized(scene[..., 3] > 127, MASK) for scene in self._scenes(rows)])
 
     def _scenes(self, rows: pd.DataFrame) -> np.ndarray:
-        scenes = cached_array(self.cache / f"clutter-{self.key}.npy", self._staged)
+        scenes = cached_array(
+            self.cache / f"clutter-{self.key}.npy", lambda: [self._staged()], len(self.photos)
+        )
         return scenes[self.photos.index.get_indexer(rows.index)]
 
     def _staged(self) -> np.ndarray:

@@ -1,8 +1,8 @@
 """What a network is shown of each photo: at its own size, perhaps in clutter, perhaps cut out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import repeat
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +12,10 @@ from PIL import Image
 from ..data.dataset import Dataset
 from ..data.pixels import photo_of
 from ..files import cached_array, digest
-from ..models.finding import BATCH, open_frame
+from ..models.finding import open_frame
 from ..models.removers import cut_out, fruit_masks
 from ..recipe import Recipe
+from ..threads import in_threads, parts
 from .clutter import Clutter
 from .job import code_version
 from .removing import RemoverRun
@@ -33,36 +34,46 @@ class Framing:
         if self.recipe.background == "none" and not self.recipe.clutter:
             return self.data.pixels(rows, size)
 
-        def compute() -> np.ndarray:
-            frames = (frame for batch in self._batches() for frame in batch)
-            masks = self._masks(device)
-            cuts = map(cut_out, frames, masks, repeat(size), repeat(cut))
-            return np.fromiter(cuts, (np.uint8, (size, size, 3)), len(masks))
+        pixels = self._cached(f"framed-{self._key}-{cut}{size}", partial(self._cuts, device))
+        return np.asarray(pixels[self.data.photos.index.get_indexer(rows.index)])
 
-        pixels = cached_array(self.cache / f"framed-{self._key()}-{cut}{size}.npy", compute)
-        return pixels[self.data.photos.index.get_indexer(rows.index)]
+    def _cuts(self, device: str) -> Iterator[np.ndarray]:
+        masks, recipe = (
+            self._cached(f"masks-{self._key}", partial(self._masks, device)),
+            self.recipe,
+        )
 
-    def _masks(self, device: str) -> np.ndarray:
-        def compute() -> np.ndarray:
-            remover = self.remover.network().to(device) if self.remover else self.recipe.background
-            return np.concatenate([fruit_masks(remover, frames) for frames in self._batches()])
+        def cut(rows: pd.DataFrame) -> np.ndarray:
+            own = masks[self.data.photos.index.get_indexer(rows.index)]
+            pairs = zip(self._frames(rows), own, strict=True)
+            return np.stack([cut_out(*pair, recipe.image_size, recipe.cut) for pair in pairs])
 
-        return cached_array(self.cache / f"masks-{self._key()}.npy", compute)
+        return in_threads(cut, parts(self.data.photos, 8))
 
-    def _batches(self) -> Iterator[list[Image.Image]]:
-        clutter = Clutter(self.data, self.cache)
-        for start in range(0, len(self.data.photos), BATCH):
-            rows = self.data.photos[start : start + BATCH]
-            pasted = rows[rows.index.isin(clutter.photos.index) & self.recipe.clutter]
-            scenes = (
-                dict(zip(pasted.index, clutter.frames(pasted), strict=True)) if len(pasted) else {}
-            )
-            yield [scenes.get(row.Index) or open_frame(photo_of(row)) for row in rows.itertuples()]
+    def _masks(self, device: str) -> Iterator[np.ndarray]:
+        remover = self.remover.network().to(device) if self.remover else self.recipe.background
+        return in_threads(
+            lambda rows: fruit_masks(remover, self._frames(rows)), parts(self.data.photos, 8)
+        )
 
+    def _cached(self, name: str, compute: Callable[[], Iterator[np.ndarray]]) -> np.ndarray:
+        return cached_array(self.cache / f"{name}.npy", compute, len(self.data.photos))
+
+    def _frames(self, rows: pd.DataFrame) -> list[Image.Image]:
+        pasted = rows[rows.index.isin(self._clutter.photos.index) & self.recipe.clutter]
+        frames = self._clutter.frames(pasted) if len(pasted) else []
+        scenes = dict(zip(pasted.index, frames, strict=True))
+        return [scenes.get(row.Index) or open_frame(photo_of(row)) for row in rows.itertuples()]
+
+    @cached_property
+    def _clutter(self) -> Clutter:
+        return Clutter(self.data, self.cache)
+
+    @cached_property
     def _key(self) -> str:
         return digest(
             self.data.photos["checksum"].tolist(),
-            self.recipe.clutter and Clutter(self.data, self.cache).key,
+            self.recipe.clutter and self._clutter.key,
             self.remover.record()["files"] if self.remover else self.recipe.background,
             code_version(),
         )

@@ -30,8 +30,12 @@ CODE = (
     "scale.py",
     "data/masks.py",
     *(f"models/{name}.py" for name in ("heads", "backbones", "network", "autoencoder")),
+    *(f"models/{name}.py" for name in ("convolution", "compiled")),
     *(f"models/{name}.py" for name in ("locator", "finding", "mask_rcnn", "removers")),
-    *(f"training/{name}.py" for name in ("batches", "scenes", "props", "stock", "clutter")),
+    *(
+        f"training/{name}.py"
+        for name in ("batches", "scenes", "props", "stock", "replay", "clutter")
+    ),
     *(f"training/{name}.py" for name in ("annotated", "framing", "schedule", "loop")),
     *(f"training/{name}.py" for name in ("runs", "locating", "removing")),
 )
@@ -83,10 +87,14 @@ class Job:
     def save_predictions(self, device: str) -> None:
         raise NotImplementedError
 
-    @cached_property
+    @property
     def folder(self) -> Path:
+        return self.study_folder / "runs" / f"{self.name}-{self.key[:10]}"
+
+    @cached_property
+    def key(self) -> str:
         rows = self.data.split("train", "val")
-        key = digest(
+        return digest(
             self.data.fingerprint(rows),
             rows[["outline", "ground"]].to_numpy().tolist(),
             self.recipe.model_dump(),
@@ -94,7 +102,6 @@ class Job:
             self._settings(),
             code_version(),
         )
-        return self.study_folder / "runs" / f"{self.name}-{key[:10]}"
 
     def _settings(self) -> object:
         """Anything besides the recipe that decides its result. Staged scenes have their grounds."""
@@ -140,19 +147,7 @@ class Job:
             return False
 
     def _checksums(self, files: tuple[str, ...]) -> dict[str, Any]:
-        paths = {name: self.folder / name for name in files}
-        return {"files": {name: _digest_of(path, _stamp(path)) for name, path in paths.items()}}
-
-
-def _stamp(file: Path) -> tuple[int, ...]:
-    status = file.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-@cache
-def _digest_of(file: Path, stamp: tuple[int, ...]) -> str:
-    """A VGG's weights take a second to read, and a notebook asks after its runs many times."""
-    return file_digest(file)
+        return {"files": {name: file_digest(self.folder / name) for name in files}}
 
 
 def _code_fingerprint() -> str:

@@ -7,21 +7,24 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import torch
-from PIL import Image
 from torch import Tensor
 
 from ..data.pixels import photo_of
 from ..errors import WorkbookError
-from ..files import digest, staged, write_csv
-from ..models.finding import Found, find, open_frames
+from ..files import digest, write_array, write_csv
+from ..models.compiled import quickest
+from ..models.finding import Found, find, open_frame
 from ..models.locator import Locator
+from ..photos import UnreadablePhoto
 from ..recipe import Recipe
+from ..threads import in_threads, parts
 from .batches import draw_order, steps_per_epoch
 from .job import Job, Lessons
 from .scenes import stage
 from .stock import locator_stock
 
 VALIDATION_SCENES = 384
+CHANGED = "A photo changed during this run. Run the command again."
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ class LocatorRun(Job):
 
     def crops(self, rows: pd.DataFrame) -> np.ndarray:
         """Of rows of the manifest: red, green, blue and the fruit's mask."""
-        return self._stored_crops()[self.data.photos.index.get_indexer(rows.index)]
+        return np.asarray(self._stored_crops()[self.data.photos.index.get_indexer(rows.index)])
 
     def findings(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """`data.photos` and `data.others`, with the columns `found`, `called` and `refused`."""
@@ -91,24 +94,30 @@ class LocatorRun(Job):
         )
 
     def save_predictions(self, device: str) -> None:
-        locator, photos = self.network().to(device), list(map(photo_of, self.photos.itertuples()))
-        parts = []
-        for frames in open_frames(photos):
-            readable = [frame for frame in frames if isinstance(frame, Image.Image)]
-            if len(readable) < len(frames):
-                raise WorkbookError("A photo changed during this run. Run the command again.")
-            parts.append(find(locator, readable, self.grading.image_size, crop=self.grading.crop))
-        found = Found(*map(np.concatenate, zip(*parts, strict=True)))
+        locator, seen = quickest(self.network(), device), []
+
+        def locate(rows: pd.DataFrame) -> Found:
+            try:
+                frames = [open_frame(photo_of(row)) for row in rows.itertuples()]
+            except UnreadablePhoto:
+                raise WorkbookError(CHANGED) from None
+            return find(locator, frames, self.grading.image_size, crop=self.grading.crop)
+
+        def crops() -> Iterator[np.ndarray]:
+            for found in in_threads(locate, parts(self.photos, 8)):
+                seen.append(found._replace(crops=np.empty(0)))
+                yield found.crops
+
+        (self.folder / "predictions.json").unlink(missing_ok=True)  # it vouches for the crops too
+        write_array(self.folder / "crops.npy", crops(), len(self.photos))
+        found = Found(*map(np.concatenate, zip(*seen, strict=True)))
         table = self.photos[["source", "name", "split", "fruit"]].assign(
             found=found.box_texts(),
             called=found.fruits(self.data.fruits),
             p_no_fruit=found.kinds[:, 0],
             refused=found.refused(),
         )
-        (self.folder / "predictions.json").unlink(missing_ok=True)  # it vouches for the crops too
         write_csv(self.folder / "predictions.csv", table)
-        with staged(self.folder / "crops.npy") as draft:
-            np.save(draft, found.crops)
         self._seal("predictions.json", ("predictions.csv",), **self._located())
 
     def _stored_crops(self) -> np.ndarray:

@@ -9,8 +9,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..errors import WorkbookError
+from ..models.mask_rcnn import build_remover
 from ..models.network import Trunk
-from ..models.removers import Remover, build_remover, fruit_masks, overlap
+from ..models.removers import Remover, fruit_masks, overlap
 from ..photos import squeezed
 from . import annotated
 from .batches import augment, draw_changes, draw_order, steps_per_epoch

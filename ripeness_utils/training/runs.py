@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -10,19 +10,22 @@ import torch
 from torch import Tensor
 
 from .. import scale
-from ..files import staged, write_csv
+from ..files import digest, staged, write_csv
 from ..models.autoencoder import build_network
+from ..models.compiled import quickest
 from ..models.network import Network
-from .batches import draw_order, epoch_batches, steps_per_epoch
+from ..threads import in_threads, parts
+from .batches import Draw, epoch_batches, steps_per_epoch
 from .clutter import Clutter
 from .framing import Framing
 from .job import Job, Lessons
 from .locating import LocatorRun
 from .removing import RemoverRun
-from .scenes import stage
+from .replay import replayed, scene_batches
 from .stock import grading_stock
 
 PREDICTIONS = ("predictions.csv", "features.npy")
+WORTH_COMPILING = 500  # photos
 
 
 @dataclass(frozen=True)
@@ -71,11 +74,15 @@ class Run(Job):
 
     def lessons(self, device: str) -> Lessons:
         recipe, rows, val = self.recipe, self.data.split("train"), self.data.split("val")
+        draw: Draw
         if self.locator:
-            stock, rows = grading_stock(self.data, self.locator.crops(rows), recipe, device)
-            weights = torch.tensor(rows["weight"].to_numpy())
+            stock_of, rows = grading_stock(self.data, self.locator.crops, recipe, device)
+            draw = partial(scene_batches, stock_of, torch.tensor(rows["weight"].to_numpy()), recipe)
+            if device == "cpu":  # a GPU stages them in no time
+                draw = replayed(draw, digest(self.key, self.seed, self.locator.record()))
         else:
             pixels = torch.from_numpy(self.framing.pixels(rows, device)).to(device)
+            draw = partial(epoch_batches, pixels, torch.tensor(rows["y"].to_numpy()), recipe)
         targets = [torch.tensor(rows[end].to_numpy(), device=device) for end in ("low", "high")]
         if recipe.days_loss:
             targets.append(
@@ -83,13 +90,8 @@ class Run(Job):
             )
 
         def batches(chance: torch.Generator) -> Iterator[tuple[Tensor, ...]]:
-            if self.locator:
-                for drawn in draw_order(weights, recipe, chance).split(recipe.batch_size):
-                    yield stage(stock, drawn, recipe, chance)[0], *(each[drawn] for each in targets)
-            else:
-                y = torch.tensor(rows["y"].to_numpy())
-                for images, drawn in epoch_batches(pixels, y, recipe, chance):
-                    yield images, *(each[drawn] for each in targets)
+            for images, drawn in draw(chance):
+                yield images, *(each[drawn] for each in targets)
 
         val_pixels = self.pixels(val)
 
@@ -102,6 +104,12 @@ class Run(Job):
 
         return Lessons(steps_per_epoch(len(rows), recipe), batches, validate)
 
+    def predict(self, network: Network, rows: pd.DataFrame, device: str) -> list[np.ndarray]:
+        """A network's probabilities and features for rows of the manifest."""
+        reader = quickest(network, device) if len(rows) > WORTH_COMPILING else network.to(device)
+        answers = in_threads(lambda part: reader.read(self.pixels(part))[:2], parts(rows, 16))
+        return [np.concatenate(column) for column in zip(*answers, strict=True)]
+
     def probabilities(self) -> np.ndarray:
         """A row for each of `data.held_out()`, as with `features`."""
         table = pd.read_csv(self.folder / "predictions.csv")
@@ -111,8 +119,8 @@ class Run(Job):
         return np.load(self.folder / "features.npy").astype(np.float32)
 
     def save_predictions(self, device: str) -> None:
-        network, rows, grades = self.network().to(device), self.data.held_out(), self.data.grades
-        probabilities, features = network.predict(self.pixels(rows))
+        network, rows, grades = self.network(), self.data.held_out(), self.data.grades
+        probabilities, features = self.predict(network, rows, device)
         predictions = rows[["source", "name", "group", "split", "grade"]].assign(
             predicted=np.take(grades, scale.DECODERS[network.head.decoder](probabilities)),
             score=scale.score(probabilities),

@@ -5,7 +5,7 @@ A scene is a stack of layers, each a warped picture. A whole batch is staged at 
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import torch
@@ -30,14 +30,6 @@ class Stock:
     empty: Tensor | None = None  # the photos that hold no fruit, and can be seen from anywhere
 
     @cached_property
-    def hands(self) -> Tensor:
-        return torch.from_numpy(props.hands(24, 96)).to(self.photos.device)
-
-    @cached_property
-    def greenery(self) -> Tensor:
-        return torch.from_numpy(props.greenery(48, 96)).to(self.photos.device)
-
-    @cached_property
     def spots(self) -> Tensor:
         """Each fruit's centre (x, y) and half its longer side, in a frame from −1 to 1."""
         mask = (self.photos[..., 3] > 127).cpu()
@@ -45,6 +37,12 @@ class Stock:
         start, end = lines.argmax(dim=2), lines.shape[2] - lines.flip(2).argmax(dim=2)
         spots = torch.cat([start + end, (end - start).amax(dim=1, keepdim=True)], dim=1)
         return spots / lines.shape[2] - torch.tensor([1, 1, 0])
+
+
+@cache
+def _sprites(device: torch.device) -> tuple[Tensor, Tensor]:
+    hands, greenery = map(torch.from_numpy, (props.hands(24, 96), props.greenery(48, 96)))
+    return hands.to(device), greenery.to(device)
 
 
 @dataclass(frozen=True)
@@ -86,19 +84,21 @@ class _Canvas:
             dice.between(-1, 1, 2) * (1 - 1.4 * zoom),
         )
         pose = _Pose(linear, centre, torch.zeros_like(centre))
-        self.images, _ = _warped(grounds[dice.picks(grounds)], pose.warp(), size)
+        self.images, _ = _warped(_take(grounds, dice.picks(grounds)), pose.warp(), size)
         self.masks = torch.zeros_like(self.images[:, :1])
 
     def warp(
         self, which: Tensor, pictures: Tensor, rows: Tensor, pose: _Pose
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The colours, the mask, and where the scene lies within the picture."""
-        layer, inside = _warped(pictures[rows[which]], pose.warp()[which], self.images.shape[-1])
+        chosen, size = _take(pictures, rows[which]), self.images.shape[-1]
+        layer, inside = _warped(chosen, pose.warp()[which], size)
         return layer[:, :3], layer[:, 3:] * inside, inside
 
     def lay(self, which: Tensor, colours: Tensor, cover: Tensor, fruit: Tensor | float) -> None:
-        self.images[which] = self.images[which].lerp(colours, cover)
-        self.masks[which] = self.masks[which] * (1 - cover) + fruit * cover
+        which = which.nonzero()[:, 0].to(cover.device)
+        self.images.index_copy_(0, which, _take(self.images, which).lerp_(colours, cover))
+        self.masks.index_copy_(0, which, _take(self.masks, which) * (1 - cover) + fruit * cover)
 
 
 def stage(
@@ -109,6 +109,7 @@ def stage(
     pasted, held = dice.some(stock.pasted[rows]), dice.some(recipe.hands)
     pose, reach = _pose(stock, rows, pasted, recipe, dice)
     canvas = _Canvas(stock.grounds, recipe.image_size, dice)
+    hands, greenery = _sprites(stock.photos.device)
 
     def prop(which: Tensor, sprites: Tensor, size: float, grip: Tensor) -> None:
         linear = dice.turns(180) / (size * reach * dice.between(0.7, 1.3, 1))[..., None]
@@ -118,7 +119,7 @@ def stage(
         canvas.lay(which, colours, cover, 0)
 
     _decoys(canvas, stock, dice)
-    prop(held, stock.hands, 1.6, dice.between(-0.2, 0.2, 2) + torch.tensor([0, 0.2]))
+    prop(held, hands, 1.6, dice.between(-0.2, 0.2, 2) + torch.tensor([0, 0.2]))
     # Only for the locator, which must find a black banana too.
     fading = torch.where(dice.some(recipe.faded) & pasted, dice.between(0.4, 0.95), 0)
     bunch = pasted & dice.some(recipe.bunches)
@@ -135,10 +136,10 @@ def stage(
     canvas.lay(
         everywhere, _faded(colours, fading), mask.where(cut_out, inside), mask.where(~cut_out, 1)
     )
-    prop(dice.some(recipe.leaves), stock.greenery, 1.2, dice.between(-0.6, 0.6, 2))
+    prop(dice.some(recipe.leaves), greenery, 1.2, dice.between(-0.6, 0.6, 2))
     prop(
         held & dice.some(0.7),
-        stock.hands,
+        hands,
         1.6,
         dice.between(-0.2, 0.2, 2) - torch.tensor([0, 0.75]),
     )
@@ -154,7 +155,12 @@ def _decoys(canvas: _Canvas, stock: Stock, dice: _Dice) -> None:
     _, shape, _ = canvas.warp(
         which, stock.photos, shapes, _Pose(linear, centre, dice.between(-0.7, 0.7, 2))
     )
-    canvas.lay(which, canvas.images.roll(1, 0)[which], shape, 0)
+    canvas.lay(which, _take(canvas.images, (which.nonzero()[:, 0] - 1) % len(which)), shape, 0)
+
+
+def _take(pictures: Tensor, rows: Tensor) -> Tensor:
+    """Whole pictures at a time, where indexing would copy them number by number."""
+    return pictures.index_select(0, rows.to(pictures.device))
 
 
 def _faded(colours: Tensor, amount: Tensor) -> Tensor:
@@ -201,8 +207,8 @@ def _warped(pictures: Tensor, warp: Tensor, size: int) -> tuple[Tensor, Tensor]:
         return nothing, nothing[:, :1]
     grid = sharp_grid(warp.to(pictures.device), size, pictures.shape[1])
     within = grid.clamp(1 / pictures.shape[1] - 1, 1 - 1 / pictures.shape[1])
-    inside = (grid[..., 0].abs() < 1) & (grid[..., 1].abs() < 1)
-    return F.grid_sample(to_images(pictures), within, align_corners=False), inside[:, None].float()
+    inside = (1 - torch.maximum(*grid.abs().unbind(dim=3))).clamp_(min=0).ceil_()
+    return F.grid_sample(to_images(pictures), within, align_corners=False), inside[:, None]
 
 
 def _photographed(images: Tensor, recipe: Recipe, dice: _Dice) -> Tensor:

@@ -1,18 +1,22 @@
 """Gathering what scenes are made of, from one split of a study's photos."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 import torch
 from scipy import ndimage
+from torch import Tensor
 
 from ..data.dataset import Dataset
 from ..data.masks import drawn_mask, free_masks
 from ..data.pixels import decode, numbers
 from ..errors import WorkbookError
 from ..files import digest
-from ..models.locator import NO_FRUIT
+from ..models.finding import NO_FRUIT
 from ..photos import WHOLE
 from ..recipe import Recipe
+from ..threads import parts
 from . import props
 from .scenes import Stock
 
@@ -94,36 +98,53 @@ def locator_stock(
 
 
 def grading_stock(
-    data: Dataset, crops: np.ndarray, recipe: Recipe, device: str
-) -> tuple[Stock, pd.DataFrame]:
-    """The training photos as the locator cropped and masked them, with labels and weights."""
-    rows = data.split("train")
-    crops[..., 3] = (crops[..., 3].astype(np.int16) * 4 - 512).clip(0, 255)  # leaves no halo
-    sure = (crops[..., 3] > 127).mean(axis=(1, 2)) > (0.1 if recipe.crop else 0.01)
-    crops[~sure, ..., 3] = 255
+    data: Dataset, crops: Callable[[pd.DataFrame], np.ndarray], recipe: Recipe, device: str
+) -> tuple[Callable[[Tensor], Stock], pd.DataFrame]:
+    """The training photos as the locator cropped and masked them, with labels and weights.
+
+    They may not all fit in memory, so a stock is made up of the rows of the table that are drawn.
+    """
+    rows, least = data.split("train"), 0.1 if recipe.crop else 0.01
+    shares = [(_hardened(crops(part)[..., 3]) > 127).mean(axis=(1, 2)) for part in parts(rows)]
+    sure = np.concatenate(shares) > least
     # White would give the studio away, and with it the grades that only a studio has.
     pasted = sure * np.where(rows["ground"] == "white", recipe.pasted**0.25, recipe.pasted)
     weights = even_weights(rows, ["fruit", "grade", "source"])
     table = rows[["low", "high"]].assign(pasted=pasted, weight=weights * (1 - recipe.greened))
 
     odds = weights * sure * (rows["low"] > 0) * (rows["high"] < len(data.grades) - 1)
+    origins, shades = np.arange(len(rows)), np.zeros((len(rows), 2))
     if recipe.greened and odds.any():
         chance = np.random.default_rng(0)
-        green = _greened(crops[chance.choice(len(rows), GREENED, p=odds / odds.sum())], chance)
+        origins = np.append(origins, chance.choice(len(rows), GREENED, p=odds / odds.sum()))
+        shades = np.vstack([shades, chance.uniform([0.55, 0.25], [1, 0.67], (GREENED, 2))])
         label = {"low": 0, "high": 0, "pasted": 1.0, "weight": recipe.greened / GREENED}
-        crops = np.concatenate([crops, green])
         table = pd.concat([table, pd.DataFrame(label, range(GREENED))])
-    photos, empty = map(torch.from_numpy, (crops, grounds(data, "train", recipe.image_size)))
-    shares = torch.tensor(table["pasted"].to_numpy())
-    return Stock(photos.to(device), shares, empty.to(device)), table
+    empty = torch.from_numpy(grounds(data, "train", recipe.image_size)).to(device)
+
+    def stock_of(drawn: Tensor) -> Stock:
+        places = drawn.numpy()
+        photos, green = crops(rows.iloc[origins[places]]), places >= len(rows)
+        photos[..., 3] = _hardened(photos[..., 3])
+        photos[~sure[origins[places]], ..., 3] = 255
+        photos[green] = _greened(photos[green], *shades[places[green]].T[..., None, None])
+        pasted = torch.tensor(table["pasted"].to_numpy()[places])
+        return Stock(torch.from_numpy(photos).to(device), pasted, empty)
+
+    return stock_of, table
 
 
-def _greened(crops: np.ndarray, chance: np.random.Generator) -> np.ndarray:
+def _hardened(masks: np.ndarray) -> np.ndarray:
+    """So that they leave no halo."""
+    return (masks.astype(np.int16) * 4 - 512).clip(0, 255)
+
+
+def _greened(crops: np.ndarray, depth: np.ndarray, warmth: np.ndarray) -> np.ndarray:
     """With hues from 80° to 105°. Green fruit come from few sources, whose blemishes and light
     would otherwise be taken for the mark of the grade."""
     grey, top = crops[..., :3].min(axis=3), crops[..., :2].max(axis=3)
-    green = (top - grey) * chance.uniform(0.55, 1, (len(crops), 1, 1))
-    red = green * chance.uniform(0.25, 0.67, (len(crops), 1, 1))
+    green = (top - grey) * depth
+    red = green * warmth
     colours = np.stack([red, green, 0 * red], axis=3) + grey[..., None] * 0.8
     return np.concatenate([colours.astype(np.uint8), crops[..., 3:]], axis=3)
 

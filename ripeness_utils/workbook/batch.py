@@ -11,52 +11,56 @@ from ..errors import WorkbookError
 from ..files import locked
 from ..training.runs import Run
 from .book import Workbook, open_workbook
-from .execute import execute, is_whole_copy
+from .execute import Kernel, execute, is_whole_copy, parameters_of
 from .plan import plan
-from .project import BACKGROUNDS, CHAPTERS, TRAINING, chapters_of, notebook_file
+from .project import TRAINING, chapters_of, notebook_file
 from .report import write_report
+from .seal import is_sealed, seal
 
 
 def run_study(book: Workbook, *, photos: bool = True) -> Path:
-    """Returns the report's path. Notebooks run one at a time: parallel kernels race for ports."""
+    """Returns the report's path."""
     grid = book.options.model_dump(mode="json", exclude={"device", "prepare", "fold"})
     if not book.study.cells:
         del grid["cells"]
+    each_run = {key: grid[key] for key in grid.keys() - {"heads", "seeds", "cells"}}
     with locked(book.folder / ".study.lock", f"running the study in {book.folder}"):
         parts = list(book.folds().values()) if book.study.folds else [book]
         trained = [(part, run) for part in parts for run in plan(part)]
-        for part, run in trained:
-            _train(part, run, {key: grid[key] for key in grid.keys() - {"heads", "seeds", "cells"}})
-        _require_unchanged(book, [run for _, run in trained])
-        for chapter in chapters_of(book.study):
-            if chapter != TRAINING:
-                extra: dict[str, dict[str, Any]] = {
-                    CHAPTERS[0]: {"prepare": False},
-                    BACKGROUNDS: {"device": book.device},
-                }
-                _step(
-                    chapter,
-                    chapter,
-                    book.folder / f"{chapter}.ipynb",
-                    grid | extra.get(chapter, {}),
-                )
-        _require_unchanged(book, [run for _, run in trained])
+        with Kernel() as kernel:
+            for part, run in trained:
+                _train(kernel, part, run, each_run)
+            if is_sealed(book, parts):
+                print("The other notebooks: already done", file=sys.stderr)
+            else:
+                _require_unchanged(book, [run for _, run in trained])
+                for chapter in chapters_of(book.study):
+                    if chapter != TRAINING:
+                        _step(
+                            kernel, book, chapter, chapter, book.folder / f"{chapter}.ipynb", grid
+                        )
+                _require_unchanged(book, [run for _, run in trained])
+                seal(book, parts)
         return write_report(book, photos=photos)
 
 
-def _train(book: Workbook, run: Run, parameters: dict[str, Any]) -> None:
+def _train(kernel: Kernel, book: Workbook, run: Run, parameters: dict[str, Any]) -> None:
     fold, copy = book.options.fold, run.folder / f"{TRAINING}.ipynb"
     label = f"{TRAINING} {run.name}" + (f" without {fold}" if fold else "")
     if run.finished and is_whole_copy(copy, notebook_file(TRAINING)):
         print(f"{label}: already done", file=sys.stderr)
         return
-    own = {"head": run.head, "seed": run.seed, "device": book.device, "prepare": False}
+    own = {"head": run.head, "seed": run.seed}
     own |= {name: value for name, value in (("fold", fold), ("cell", run.cell)) if value}
-    _step(label, TRAINING, copy, parameters | own)
+    _step(kernel, book, label, TRAINING, copy, parameters | own)
 
 
-def _step(label: str, chapter: str, copy: Path, parameters: dict[str, Any]) -> None:
-    started = time.monotonic()
+def _step(
+    kernel: Kernel, book: Workbook, label: str, chapter: str, copy: Path, parameters: dict[str, Any]
+) -> None:
+    started, notebook = time.monotonic(), notebook_file(chapter)
+    offered = {"device": book.device, "prepare": False}
+    taken = {name: offered[name] for name in sorted(parameters_of(notebook) & set(offered))}
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
     with tqdm(desc=label, total=1, bar_format=layout, leave=False, disable=None) as bar:
 
@@ -64,7 +68,7 @@ def _step(label: str, chapter: str, copy: Path, parameters: dict[str, Any]) -> N
             bar.set_postfix_str(text, refresh=False)
             bar.update(done - bar.n)
 
-        execute(notebook_file(chapter), copy, parameters, progress)
+        execute(kernel, notebook, copy, parameters | taken, progress)
     print(f"{label}: {time.monotonic() - started:.0f} s", file=sys.stderr)
 
 

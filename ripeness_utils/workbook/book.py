@@ -18,7 +18,7 @@ from ..errors import Settings, WorkbookError, refuse_unknown
 from ..files import write_csv
 from ..models.choices import check_networks, pick_device
 from ..models.heads import HEADS
-from ..models.removers import TRAINED
+from ..recipe import TRAINED_REMOVERS
 from ..sources.base import Places
 from ..study import DEFAULT, OFFLINE, Study, load_study
 from ..training.clutter import Clutter
@@ -90,7 +90,7 @@ class Workbook:
         counts = removal.train_photos, removal.val_photos
         return {
             name: RemoverRun(self.data, getattr(removal, name), 0, self.folder, name, counts)
-            for name in TRAINED
+            for name in TRAINED_REMOVERS
         }
 
     @cached_property
@@ -103,19 +103,17 @@ class Workbook:
         return [*self.fallback, *self.caveats, *self.data.notices, *self.lacking_weights()]
 
     def lacking_weights(self) -> list[str]:
-        reasons = pd.Series(self.left_out(), dtype=str)
-        return [
-            f"Not run, since the {reason}: {', '.join(cells)}."
-            for reason, cells in reasons.groupby(reasons).groups.items()
-        ]
-
-    def left_out(self) -> dict[str, str]:
         """The cells that the last batch could not train, and why."""
         file = self.folder / LEFT_OUT
         if not (self.study.cells and file.is_file()):
-            return {}
-        reasons = json.loads(file.read_bytes())
-        return {r.cell: reasons[r.cell] for r in self.runs if r.cell in reasons and not r.trained}
+            return []
+        saved = json.loads(file.read_bytes())
+        cells = {r.cell: saved[r.cell] for r in self.runs if r.cell in saved and not r.trained}
+        reasons = pd.Series(cells, dtype=str)
+        return [
+            f"Not run, since the {reason}: {', '.join(names)}."
+            for reason, names in reasons.groupby(reasons).groups.items()
+        ]
 
     @property
     def caveats(self) -> list[str]:

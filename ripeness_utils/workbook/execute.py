@@ -1,8 +1,8 @@
-"""Running one notebook through papermill."""
+"""Running notebooks through papermill."""
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import nbformat
 import papermill
@@ -14,7 +14,9 @@ from papermill.engines import Engine, papermill_engines
 
 from ..errors import WorkbookError
 from ..training.loop import Progress
-from .project import project_folder
+from .project import assigned, project_folder
+
+FORGET = "get_ipython().reset()"
 
 
 class _OwnInterpreter(AsyncKernelManager):
@@ -36,21 +38,44 @@ class _Client(PapermillNotebookClient):
 class _Engine(Engine):
     @classmethod
     def execute_managed_notebook(cls, manager: Any, kernel_name: str, **options: Any) -> None:
+        kernel: Kernel = options["kernel"]
         client = _Client(
             manager,
+            km=kernel.manager,
             kernel_name=kernel_name,
-            kernel_manager_class=_OwnInterpreter,
             store_widget_state=False,
             extra_arguments=["--log-level=CRITICAL"],  # a kernel chatters as it starts and stops
         )
         client.progress = options["progress"]
+        if kernel.last_client:
+            client.kc = kernel.last_client.kc
+            client.wait_for_reply(client.kc.execute(FORGET, silent=True))  # type: ignore[union-attr]
+        kernel.last_client = client
         client.execute()
 
 
 papermill_engines.register("ripeness", _Engine)
 
 
-def execute(notebook: Path, copy: Path, parameters: dict[str, Any], progress: Progress) -> None:
+class Kernel:
+    """One process for many notebooks, which start with no variables but need not import torch,
+    read the photos or stage a seed's scenes again. It starts when it is first needed."""
+
+    def __init__(self) -> None:
+        self.manager = _OwnInterpreter(kernel_name="python3")
+        self.last_client: _Client | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.last_client:
+            self.last_client._cleanup_kernel()
+
+
+def execute(
+    kernel: Kernel, notebook: Path, copy: Path, parameters: dict[str, Any], progress: Progress
+) -> None:
     copy.parent.mkdir(parents=True, exist_ok=True)
     try:
         papermill.execute_notebook(
@@ -62,6 +87,7 @@ def execute(notebook: Path, copy: Path, parameters: dict[str, Any], progress: Pr
             cwd=project_folder(),
             progress_bar=False,
             progress=progress,
+            kernel=kernel,
         )
     except papermill.PapermillExecutionError as error:
         cause = (
@@ -74,6 +100,12 @@ def execute(notebook: Path, copy: Path, parameters: dict[str, Any], progress: Pr
     else:
         return
     raise WorkbookError(f"{notebook.stem} failed: {cause}\nThe executed copy is {copy}")
+
+
+def parameters_of(notebook: Path) -> set[str]:
+    cells = nbformat.read(notebook, 4).cells
+    tagged = (cell for cell in cells if "parameters" in cell.metadata.get("tags", []))
+    return {name for cell in tagged for name in assigned(cell.source)}
 
 
 def is_whole_copy(copy: Path, notebook: Path) -> bool:

@@ -1,6 +1,5 @@
 """What a notebook needs from inside its kernel."""
 
-import ast
 import re
 import time
 from itertools import pairwise
@@ -28,7 +27,7 @@ from ..photos import is_photo, list_files
 from ..study import FOLDED
 from ..training.loop import train
 from .book import Workbook, open_workbook
-from .project import locate, project_folder
+from .project import assigned, locate, project_folder
 
 if TYPE_CHECKING:
     from ..grading.bench import Bench
@@ -137,12 +136,7 @@ def _refuse_misspelt_parameters() -> None:
     cells = shell.user_ns["In"] if shell else []
     for defaults, cell in pairwise(cells):
         if cell.startswith(INJECTED) and re.search(r"^study = ", defaults, re.MULTILINE):
-            refuse_unknown("parameter", _assigned(cell), _assigned(defaults))
-
-
-def _assigned(cell: str) -> list[str]:
-    names = (node for node in ast.walk(ast.parse(cell)) if isinstance(node, ast.Name))
-    return [name.id for name in names if isinstance(name.ctx, ast.Store)]
+            refuse_unknown("parameter", assigned(cell), assigned(defaults))
 
 
 class LiveProgress:

@@ -1,5 +1,6 @@
 """Where things are, whichever folder a notebook or command was started in."""
 
+import ast
 from pathlib import Path
 
 from ..errors import WorkbookError
@@ -31,6 +32,12 @@ def chapters_of(study: Study) -> tuple[str, ...]:
         if study.folds
         else (*CHAPTERS[:6], *study.extras, *CHAPTERS[9:] * bool(study.days))
     )
+
+
+def assigned(cell: str) -> list[str]:
+    """The names that a cell of parameters sets."""
+    names = (node for node in ast.walk(ast.parse(cell)) if isinstance(node, ast.Name))
+    return [name.id for name in names if isinstance(name.ctx, ast.Store)]
 
 
 def _is_project(folder: Path) -> bool:

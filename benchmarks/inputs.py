@@ -1,0 +1,44 @@
+"""Large photos and many photos, made from a study's own."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from ripeness_utils.photos import open_photo
+from ripeness_utils.threads import in_threads
+
+DISTINCT = 20
+
+
+def phone_photos(rows: pd.DataFrame, count: int, folder: Path) -> list[Path]:
+    """12 megapixels, with a sensor's grain so that they take a real photo's time to decode."""
+    folder.mkdir(parents=True)
+    files = [folder / f"{number:04}.jpg" for number in range(count)]
+    chance = np.random.default_rng(0)
+    sources = rows.query("box == ''").sample(DISTINCT, random_state=0)["path"]
+    for file, source in zip(files, sources, strict=False):
+        photo = np.asarray(open_photo(source, 1024).resize((4032, 3024)))
+        grain = 3 * chance.standard_normal((3024, 4032, 1), np.float32)
+        Image.fromarray((photo + grain).clip(0, 255).astype(np.uint8)).save(file, quality=92)
+    for number, file in enumerate(files[DISTINCT:]):
+        shutil.copy(files[number % DISTINCT], file)
+    return files
+
+
+def many_photos(rows: pd.DataFrame, count: int, folder: Path) -> None:
+    """Random windows of 160 pixels, in a folder per grade."""
+    picks = rows.query("box == ''").sample(count, replace=True, random_state=0)
+
+    def write(numbered: tuple[int, tuple[str, str]]) -> None:
+        number, (path, grade) = numbered
+        photo, chance = open_photo(path, 160), np.random.default_rng(number)
+        window = np.append(chance.uniform(0, 0.3, 2), chance.uniform(0.7, 1, 2)) * (photo.size * 2)
+        (folder / grade).mkdir(parents=True, exist_ok=True)
+        photo.resize((160, 160), Image.Resampling.BILINEAR, tuple(window)).save(
+            folder / grade / f"{number}.jpg"
+        )
+
+    list(in_threads(write, enumerate(zip(picks["path"], picks["grade"], strict=True))))

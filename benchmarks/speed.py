@@ -1,0 +1,225 @@
+"""Times the workbook beside a plain torchvision baseline. Run it with nothing else running:
+
+python benchmarks/speed.py                  every part, which takes hours on a CPU
+python benchmarks/speed.py study grade      some parts
+"""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import pandas as pd
+import plain
+import torch
+import typer
+from clock import Timed, call, median, python, ripeness
+from inputs import many_photos, phone_photos
+
+from ripeness_utils import Grader
+from ripeness_utils.errors import refuse_unknown
+from ripeness_utils.grading.jury import Jury
+from ripeness_utils.models.choices import pick_device
+from ripeness_utils.training.job import Job
+from ripeness_utils.training.loop import train
+from ripeness_utils.workbook.book import Workbook, open_workbook
+from ripeness_utils.workbook.notebook import open_bench
+from ripeness_utils.workbook.report import write_report
+
+HERE = Path(__file__).parent
+COURSE_RUNS, COURSE_EPOCHS = 6, 8
+OPEN = "import sys; from ripeness_utils.workbook.book import open_workbook as o; "
+OPEN += "o(study=sys.argv[1], out=sys.argv[2])"
+MANY = """
+based_on = "ripeness"
+heads = ["corn"]
+seeds = [42]
+recipe = {{ epochs = 1 }}
+locator = {{ backbone = "test_efficientnet", pretrained = false, akin = [], epochs = 1, \
+epoch_photos = 640 }}
+
+[sources.many]
+kind = "folders"
+about = "Windows of the other sources' photos"
+fruit = "banana"
+folder = '{folder}'
+labels = {{ Unripe = "Unripe", Turning = "Turning", Ripe = "Ripe", Overripe = "Overripe" }}
+"""
+
+
+class Row(NamedTuple):
+    what: str
+    workbook: Timed
+    baseline: Timed | None = None
+
+    def __str__(self) -> str:
+        ratio = f"{self.baseline.seconds / self.workbook.seconds:.2f}×" if self.baseline else ""
+        return f"| {self.what} | {_cell(self.baseline)} | {_cell(self.workbook)} | {ratio} |"
+
+
+def _cell(timed: Timed | None) -> str:
+    if timed is None:
+        return ""
+    seconds = f"{timed.seconds:.3g} s" if timed.seconds < 100 else f"{timed.seconds:.0f} s"
+    return seconds + (f", {timed.gigabytes:.1f} GB" if timed.gigabytes else "")
+
+
+@dataclass
+class Benchmark:
+    """Each public method is a part."""
+
+    out: Path
+    scratch: Path
+    device: str
+    epochs: int
+
+    def course(self) -> Iterator[Row]:
+        book = self._book("course", heads="ce", seeds=42, overrides={"epochs": self.epochs})
+        epoch, photos = self._history(book.runs[0])["seconds"].mean(), len(book.data.split("train"))
+        yield Row(f"`course`: an epoch of {photos} photos", Timed(epoch), Timed(self._plain_epoch))
+
+    def study(self) -> Iterator[Row]:
+        baseline, first = self._plain_study(), self._run("ripeness")
+        yield Row("`ripeness` study, against six baseline runs", first, baseline)
+        yield from _steps(first)
+        yield Row("The same again, against its first run", self._run("ripeness"), first)
+        book = open_workbook(study="ripeness", out=self.out)
+        yield Row("Exporting the report", call(lambda: write_report(book, photos=True)))
+
+    def grade(self) -> Iterator[Row]:
+        if not (self.out / "ripeness/grader").is_dir():
+            self._run("ripeness")
+        book, model = open_workbook(study="ripeness", out=self.out), plain.resnet().eval()
+        photos = phone_photos(book.data.split("test"), 500, self.scratch / "phone")
+        torch.save(model.state_dict(), weights := self.scratch / "plain.pt")
+        megabytes = sum(photo.stat().st_size for photo in photos) / len(photos) / 1e6
+        for count in (1, 50, 500):
+            yield Row(
+                f"`ripeness grade`: {count} of 12 MP ({megabytes:.1f} MB each)",
+                ripeness("grade", *photos[:count], "--model", book.folder),
+                python(HERE / "plain.py", weights, *photos[:count]),
+            )
+        grader, bench = Grader.load(book.folder), open_bench(book, Jury.load(book.folder))
+        for size, some in (("12 MP", photos[:50]), ("256 px", _small(book)[:200])):
+            yield Row(
+                f"`Grader.grade`, loaded: {len(some)} of {size}",
+                call(lambda some=some: grader.grade(some)),
+                call(lambda some=some: [plain.grade(model, photo) for photo in some]),
+            )
+        yield Row(
+            "The bench: one of 12 MP, all heads",
+            median(lambda photo: bench.grade(photo, photo.name), photos[:20]),
+            median(lambda photo: plain.grade(model, photo), photos[:20]),
+        )
+
+    def accuracy(self) -> Iterator[Row]:
+        """Each side is timed to its first epoch that is as good as the baseline's best."""
+        book = self._book(str(HERE / "light.toml"))
+        histories = self._history(book.runs[0]), self._plain_history(book, COURSE_EPOCHS)
+        goal = histories[1]["val_mae"].min()
+        for name, history in zip(("light.toml", "Baseline"), histories, strict=True):
+            curve = history[["seconds", "val_mae"]].assign(seconds=history["seconds"].cumsum())
+            typer.echo(f"{name}: {curve.round(4).to_numpy().tolist()}", err=True)
+        light, baseline = (
+            Timed(h["seconds"].cumsum()[h["val_mae"] <= goal + 1e-6].min()) for h in histories
+        )
+        yield Row(f"To validation MAE {goal:.3f}, by `light.toml`", light, baseline)
+
+    def start(self) -> Iterator[Row]:
+        yield Row("`ripeness --help`", ripeness("--help"))
+        kernel = "from jupyter_client.manager import start_new_kernel as s; m, c = s(); "
+        kernel += "c.execute_interactive('import ripeness_utils.workbook.notebook, timm'); "
+        yield Row("A kernel, with its imports", python("-c", kernel + "m.shutdown_kernel()"))
+
+    def scale(self) -> Iterator[Row]:
+        """Training is a fixed number of steps, and is cut short to show the rest."""
+        photos = self._book("ripeness").data.photos
+        for times in (1, 10):
+            many_photos(
+                photos, (times - 1) * len(photos) + 100, folder := self.scratch / f"x{times}"
+            )
+            (study := self.scratch / f"times{times}.toml").write_text(MANY.format(folder=folder))
+            what = f"{times * len(photos) + 100:,} photos"
+            yield Row(f"{what}: manifest and duplicates", python("-c", OPEN, study, self.out))
+            yield Row(f"{what}: the rest of a study", timed := self._run(study))
+            yield from _steps(timed)
+
+    def course_study(self) -> Iterator[Row]:
+        baseline, timed = self._plain_study(), self._run("course")
+        yield Row("`course` study, against six baseline runs", timed, baseline)
+        yield from _steps(timed)
+
+    def mango(self) -> Iterator[Row]:
+        yield Row("`mango` study", timed := self._run("mango"))
+        yield from _steps(timed)
+
+    def avocado(self) -> Iterator[Row]:
+        yield Row("`avocado` study", timed := self._run("avocado"))
+        yield from _steps(timed)
+
+    def mask_rcnn(self) -> Iterator[Row]:
+        job = self._book("mango-paper-small").removers["mask_rcnn"]
+        yield Row(
+            "Training Mask R-CNN, as in `mango-paper-small`", call(lambda: self._history(job))
+        )
+
+    def _run(self, study: object) -> Timed:
+        return ripeness("run", "--study", study, "--out", self.out, "--device", self.device)
+
+    def _book(self, study: str, **options: object) -> Workbook:
+        return open_workbook(study=study, out=self.scratch, **options)
+
+    def _history(self, job: Job) -> pd.DataFrame:
+        train(job, self.device)
+        return job.history()
+
+    def _plain_history(self, book: Workbook, epochs: int) -> pd.DataFrame:
+        rows = (
+            book.data.split(s)[["path", "box", "y"]].to_numpy().tolist() for s in ("train", "val")
+        )
+        return pd.DataFrame(plain.train(*rows, epochs, self.device), columns=["seconds", "val_mae"])
+
+    @cached_property
+    def _plain_epoch(self) -> float:
+        return self._plain_history(self._book("course"), self.epochs)["seconds"].mean()
+
+    def _plain_study(self) -> Timed:
+        """Every epoch is the same work, so six runs are counted from the epochs that were timed."""
+        return Timed(COURSE_RUNS * COURSE_EPOCHS * self._plain_epoch)
+
+
+def _steps(study: Timed) -> Iterator[Row]:
+    steps = re.findall(r"^(\d\d_\w+).*: (\d+) s$", study.output, re.MULTILINE)
+    for name, seconds in pd.DataFrame(steps).astype({1: int}).groupby(0)[1]:
+        runs = f" ({' + '.join(map(str, seconds))})" * (len(seconds) > 1)
+        yield Row(f"… {name}{runs}", Timed(seconds.sum()))
+
+
+def _small(book: Workbook) -> list[str]:
+    return book.data.photos.query("source == 'tomato_enalis'")["path"].tolist()
+
+
+PARTS = [name for name in vars(Benchmark) if not name.startswith("_")]
+
+
+def main(
+    parts: Annotated[list[str] | None, typer.Argument(help=", ".join(PARTS))] = None,
+    epochs: Annotated[int, typer.Option(help="Of `course`, to time on each side.")] = COURSE_EPOCHS,
+    device: str | None = None,
+    out: Annotated[Path | None, typer.Option(help="Keep the studies here. Start it empty.")] = None,
+) -> None:
+    refuse_unknown("part", parts or [], PARTS)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        benchmark = Benchmark(out or folder / "out", folder, pick_device(device), epochs)
+        typer.echo("| What | Baseline | Workbook | Speed-up |\n|---|---|---|---|")
+        for part in parts or PARTS:
+            for row in getattr(benchmark, part)():
+                typer.echo(row)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,21 @@
+"""Working through many photos: on all cores, and with only some of them in memory."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+WORKERS = min(os.cpu_count() or 1, 8)  # each may hold a huge photo
+
+T = TypeVar("T")
+
+
+def in_threads(work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+    """Results in order. Pillow, numpy and ONNX Runtime all free the interpreter as they work."""
+    with ThreadPoolExecutor(WORKERS) as pool:
+        yield from pool.map(work, items)
+
+
+def parts(items: Any, size: int = 1024) -> Iterator[Any]:
+    """Slices of a list, an array or a table."""
+    return (items[start : start + size] for start in range(0, len(items), size))
