@@ -29,7 +29,7 @@ def phone_photos(rows: pd.DataFrame, count: int, folder: Path) -> list[Path]:
 
 
 def many_photos(rows: pd.DataFrame, count: int, folder: Path) -> None:
-    """Random windows of 160 pixels, in a folder per grade."""
+    """Random windows of 160 pixels, in a folder per fruit and grade."""
     picks = rows.query("box == ''").sample(count, replace=True, random_state=0)
 
     def write(numbered: tuple[int, tuple[str, str]]) -> None:
@@ -41,4 +41,8 @@ def many_photos(rows: pd.DataFrame, count: int, folder: Path) -> None:
             folder / grade / f"{number}.jpg"
         )
 
-    list(in_threads(write, enumerate(zip(picks["path"], picks["grade"], strict=True))))
+    list(
+        in_threads(
+            write, enumerate(zip(picks["path"], picks["fruit"] + "/" + picks["grade"], strict=True))
+        )
+    )

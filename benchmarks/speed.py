@@ -6,6 +6,7 @@ python benchmarks/speed.py study grade      some parts
 
 import re
 import tempfile
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -42,11 +43,9 @@ locator = {{ backbone = "test_efficientnet", pretrained = false, akin = [], epoc
 epoch_photos = 640 }}
 
 [sources.many]
-kind = "folders"
+kind = "own"
 about = "Windows of the other sources' photos"
-fruit = "banana"
-folder = '{folder}'
-labels = {{ Unripe = "Unripe", Turning = "Turning", Ripe = "Ripe", Overripe = "Overripe" }}
+photos = '{folder}'
 """
 
 
@@ -77,15 +76,20 @@ class Benchmark:
     epochs: int
 
     def course(self) -> Iterator[Row]:
+        """The workbook's side includes an epoch's share of decoding the study's photos."""
+        started = time.perf_counter()
         book = self._book("course", heads="ce", seeds=42, overrides={"epochs": self.epochs})
+        share = (time.perf_counter() - started) / COURSE_RUNS / COURSE_EPOCHS
         epoch, photos = self._history(book.runs[0])["seconds"].mean(), len(book.data.split("train"))
-        yield Row(f"`course`: an epoch of {photos} photos", Timed(epoch), Timed(self._plain_epoch))
+        what = f"`course`: an epoch of {photos} photos"
+        yield Row(what, Timed(epoch + share), Timed(self._plain_epoch))
 
     def study(self) -> Iterator[Row]:
         baseline, first = self._plain_study(), self._run("ripeness")
         yield Row("`ripeness` study, against six baseline runs", first, baseline)
         yield from _steps(first)
-        yield Row("The same again, against its first run", self._run("ripeness"), first)
+        again = ripeness("run", "--study", "ripeness", "--out", self.out, "--device", self.device)
+        yield Row("The same again, against its first run", again, first)
         book = open_workbook(study="ripeness", out=self.out)
         yield Row("Exporting the report", call(lambda: write_report(book, photos=True)))
 
@@ -116,17 +120,22 @@ class Benchmark:
         )
 
     def accuracy(self) -> Iterator[Row]:
-        """Each side is timed to its first epoch that is as good as the baseline's best."""
+        """Each side is timed to its first epoch that is as good as the worse side's best."""
+        started = time.perf_counter()
         book = self._book(str(HERE / "light.toml"))
-        histories = self._history(book.runs[0]), self._plain_history(book, COURSE_EPOCHS)
-        goal = histories[1]["val_mae"].min()
-        for name, history in zip(("light.toml", "Baseline"), histories, strict=True):
-            curve = history[["seconds", "val_mae"]].assign(seconds=history["seconds"].cumsum())
-            typer.echo(f"{name}: {curve.round(4).to_numpy().tolist()}", err=True)
-        light, baseline = (
-            Timed(h["seconds"].cumsum()[h["val_mae"] <= goal + 1e-6].min()) for h in histories
+        opening = time.perf_counter() - started  # the baseline is given the manifest for nothing
+        light, baseline = self._history(book.runs[0]), self._plain_history(book, COURSE_EPOCHS)
+        light["seconds"] = light["seconds"].cumsum() + opening
+        baseline["seconds"] = baseline["seconds"].cumsum()
+        goal = max(baseline["val_mae"].min(), light["val_mae"].min())
+        for name, history in (("light.toml", light), ("Baseline", baseline)):
+            curve = history[["seconds", "val_mae"]].round(4).to_numpy().tolist()
+            typer.echo(f"{name}, seconds and validation MAE: {curve}", err=True)
+        yield Row(
+            f"To validation MAE {goal:.3f} by `light.toml`; the baseline's best is "
+            f"{baseline['val_mae'].min():.3f}",
+            *(Timed(h["seconds"][h["val_mae"] <= goal + 1e-6].min()) for h in (light, baseline)),
         )
-        yield Row(f"To validation MAE {goal:.3f}, by `light.toml`", light, baseline)
 
     def start(self) -> Iterator[Row]:
         yield Row("`ripeness --help`", ripeness("--help"))
@@ -167,6 +176,8 @@ class Benchmark:
         )
 
     def _run(self, study: object) -> Timed:
+        if (self.out / Path(str(study)).stem / "runs").exists():
+            raise typer.BadParameter(f"{self.out} holds runs of {study}, so it would not be cold.")
         return ripeness("run", "--study", study, "--out", self.out, "--device", self.device)
 
     def _book(self, study: str, **options: object) -> Workbook:

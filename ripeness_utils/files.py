@@ -77,10 +77,7 @@ def cached_array(file: Path, compute: Callable[[], Iterable[np.ndarray]], rows: 
     """Mapped from `file`, which is written first if it is missing or cut short."""
     with suppress(OSError, ValueError, EOFError):
         return np.load(file, mmap_mode="r")
-    with locked(file.with_name(f".{file.name}.computing.lock"), f"computing {file}"):
-        with suppress(OSError, ValueError, EOFError):  # whoever held the lock may have written it
-            return np.load(file, mmap_mode="r")
-        write_array(file, compute(), rows)
+    write_array(file, compute(), rows)
     return np.load(file, mmap_mode="r")
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain, compress
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -151,8 +151,8 @@ def list_photos(paths: Paths, skipped: list[Path] | None = None) -> list[Path]:
 
 
 def _compiled(spec: Spec, file: Path) -> dict[str, Any]:
-    """They only save time: if they are absent, damaged or of other weights, torch does the work."""
-    with suppress(OSError, KeyError, BadZipFile), ZipFile(file) as archive:
+    """They only save time: if they are absent, outdated or will not load, torch does the work."""
+    with suppress(Exception), ZipFile(file) as archive:
         if archive.comment == spec.checksum.encode():
             return {
                 name: Compiled(archive.read(f"{name}.onnx"), shape.image_size)

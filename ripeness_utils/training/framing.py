@@ -38,15 +38,15 @@ class Framing:
         return np.asarray(pixels[self.data.photos.index.get_indexer(rows.index)])
 
     def _cuts(self, device: str) -> Iterator[np.ndarray]:
-        masks, recipe = (
-            self._cached(f"masks-{self._key}", partial(self._masks, device)),
-            self.recipe,
-        )
+        if self.recipe.clutter:  # pasted once, before the threads want it
+            self._clutter.frames(self._clutter.photos[:1])
+        masks = self._cached(f"masks-{self._key}", partial(self._masks, device))
+        size, how = self.recipe.image_size, self.recipe.cut
 
         def cut(rows: pd.DataFrame) -> np.ndarray:
             own = masks[self.data.photos.index.get_indexer(rows.index)]
             pairs = zip(self._frames(rows), own, strict=True)
-            return np.stack([cut_out(*pair, recipe.image_size, recipe.cut) for pair in pairs])
+            return np.stack([cut_out(*pair, size, how) for pair in pairs])
 
         return in_threads(cut, parts(self.data.photos, 8))
 

@@ -107,6 +107,7 @@ class Run(Job):
     def predict(self, network: Network, rows: pd.DataFrame, device: str) -> list[np.ndarray]:
         """A network's probabilities and features for rows of the manifest."""
         reader = quickest(network, device) if len(rows) > WORTH_COMPILING else network.to(device)
+        self.pixels(rows[:1])  # any cache is filled once, before the threads want it
         answers = in_threads(lambda part: reader.read(self.pixels(part))[:2], parts(rows, 16))
         return [np.concatenate(column) for column in zip(*answers, strict=True)]
 

@@ -96,9 +96,9 @@ class _Canvas:
         return layer[:, :3], layer[:, 3:] * inside, inside
 
     def lay(self, which: Tensor, colours: Tensor, cover: Tensor, fruit: Tensor | float) -> None:
-        which = which.nonzero()[:, 0].to(cover.device)
-        self.images.index_copy_(0, which, _take(self.images, which).lerp_(colours, cover))
-        self.masks.index_copy_(0, which, _take(self.masks, which) * (1 - cover) + fruit * cover)
+        rows = which.nonzero()[:, 0]
+        _put(self.images, rows, _take(self.images, rows).lerp_(colours, cover))
+        _put(self.masks, rows, _take(self.masks, rows) * (1 - cover) + fruit * cover)
 
 
 def stage(
@@ -161,6 +161,13 @@ def _decoys(canvas: _Canvas, stock: Stock, dice: _Dice) -> None:
 def _take(pictures: Tensor, rows: Tensor) -> Tensor:
     """Whole pictures at a time, where indexing would copy them number by number."""
     return pictures.index_select(0, rows.to(pictures.device))
+
+
+def _put(pictures: Tensor, rows: Tensor, new: Tensor) -> None:
+    if pictures.is_cpu:  # Apple's GPUs have long lacked this quicker way
+        pictures.index_copy_(0, rows, new)
+    else:
+        pictures[rows] = new
 
 
 def _faded(colours: Tensor, amount: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from .execute import Kernel, execute, is_whole_copy, parameters_of
 from .plan import plan
 from .project import TRAINING, chapters_of, notebook_file
 from .report import write_report
-from .seal import is_sealed, seal
+from .seal import Seal
 
 
 def run_study(book: Workbook, *, photos: bool = True) -> Path:
@@ -27,10 +27,11 @@ def run_study(book: Workbook, *, photos: bool = True) -> Path:
     with locked(book.folder / ".study.lock", f"running the study in {book.folder}"):
         parts = list(book.folds().values()) if book.study.folds else [book]
         trained = [(part, run) for part in parts for run in plan(part)]
+        seal = Seal(book, parts)
         with Kernel() as kernel:
             for part, run in trained:
                 _train(kernel, part, run, each_run)
-            if is_sealed(book, parts):
+            if seal.holds():
                 print("The other notebooks: already done", file=sys.stderr)
             else:
                 _require_unchanged(book, [run for _, run in trained])
@@ -40,7 +41,7 @@ def run_study(book: Workbook, *, photos: bool = True) -> Path:
                             kernel, book, chapter, chapter, book.folder / f"{chapter}.ipynb", grid
                         )
                 _require_unchanged(book, [run for _, run in trained])
-                seal(book, parts)
+                seal.set()
         return write_report(book, photos=photos)
 
 

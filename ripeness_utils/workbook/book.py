@@ -18,6 +18,7 @@ from ..errors import Settings, WorkbookError, refuse_unknown
 from ..files import write_csv
 from ..models.choices import check_networks, pick_device
 from ..models.heads import HEADS
+from ..photos import is_photo, list_files
 from ..recipe import TRAINED_REMOVERS
 from ..sources.base import Places
 from ..study import DEFAULT, OFFLINE, Study, load_study
@@ -96,6 +97,13 @@ class Workbook:
     @cached_property
     def clutter(self) -> Clutter:
         return Clutter(self.data, self.folder / "cache")
+
+    def samples(self) -> list[Path]:
+        """The photos to show the removers on, if the data folder holds them."""
+        removal, data_dir = self.study.removal, self.options.data_dir
+        if not (removal and removal.samples and data_dir):
+            return []
+        return list(filter(is_photo, list_files(data_dir / removal.samples)))
 
     @property
     def notices(self) -> list[str]:

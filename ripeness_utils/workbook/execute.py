@@ -69,7 +69,7 @@ class Kernel:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self.last_client:
+        if self.last_client and self.last_client.km:  # one that failed to start has cleaned up
             self.last_client._cleanup_kernel()
 
 

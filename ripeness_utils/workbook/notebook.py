@@ -23,7 +23,6 @@ from ..grading.jury import FILE as HEADS_FILE
 from ..grading.jury import Jury
 from ..models.finding import open_frame
 from ..models.removers import Remover
-from ..photos import is_photo, list_files
 from ..study import FOLDED
 from ..training.loop import train
 from .book import Workbook, open_workbook
@@ -94,15 +93,7 @@ def train_removers(book: Workbook) -> dict[str, Remover]:
 
 
 def sample_frames(book: Workbook, count: int) -> list[Image.Image]:
-    """Some of the study's `samples`, if the data folder holds them."""
-    removal, data_dir = book.study.removal, book.options.data_dir
-    files = (
-        list_files(data_dir / removal.samples) if removal and removal.samples and data_dir else []
-    )
-    return [
-        open_frame(file)
-        for file in sorted(filter(is_photo, files), key=lambda f: digest(f.name))[:count]
-    ]
+    return list(map(open_frame, sorted(book.samples(), key=lambda f: digest(f.name))[:count]))
 
 
 def update_grader(book: Workbook) -> None:
