@@ -26,8 +26,8 @@ def python(*arguments: object) -> Timed:
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, sum(map(_own_bytes, [process, *process.children(True)])))
-            with suppress(psutil.TimeoutExpired):
-                process.wait(0.2)
+            with suppress(psutil.TimeoutExpired):  # looking too often would slow it down
+                process.wait(0.3 if time.perf_counter() - started < 10 else 1)
         seconds = time.perf_counter() - started
         log.seek(0)
         output = log.read()

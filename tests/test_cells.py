@@ -104,7 +104,7 @@ def test_a_cells_grader_sees_what_its_run_saw(done, cell, tmp_path):
     if cell == "own":
         calls = grader.grade(tested["path"])
     else:
-        calls = pd.DataFrame(grader.judge(book.clutter.frames(tested)))
+        calls = pd.DataFrame(grader.judge(*grader.crops(book.clutter.frames(tested))))
     assert calls["grade"].tolist() == [GRADES[k] for k in tested["predicted"]]
     assert calls["score"].tolist() == pytest.approx(tested["score"].tolist(), abs=2e-3)
 

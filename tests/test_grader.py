@@ -15,6 +15,8 @@ from ripeness_utils import Grader
 from ripeness_utils.analysis.verdicts import Verdicts
 from ripeness_utils.cli import app
 from ripeness_utils.errors import WorkbookError
+from ripeness_utils.models.compiled import Compiled
+from ripeness_utils.training.loop import train
 from ripeness_utils.workbook.book import open_workbook
 
 STUDY = """
@@ -154,7 +156,45 @@ def test_a_grader_of_format_1_grades_as_it_did(book, moved):
     for part in ("network", "locator"):
         old[part] = {key: spec[part][key] for key in ("backbone", "image_size", "akin")}
     (moved / "grader.json").write_text(json.dumps(old))
-    assert Grader.load(moved).grade(photos).equals(before)
+    (moved / "compiled.zip").unlink()
+    pd.testing.assert_frame_equal(Grader.load(moved).grade(photos), before, atol=2e-3)
+
+
+def test_grading_imports_no_torch_and_help_no_numpy(book, moved):
+    program = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); "
+    program += "from ripeness_utils.cli import app; app()"
+    photo = book.data.split("test")["path"].iloc[0]
+    for arguments, unwanted in (
+        (["--help"], "numpy"),
+        (["grade", photo, "--model", moved], "torch"),
+    ):
+        status, output = finish(start("-c", program, *arguments, cwd=moved))
+        assert status == 0 and "typer" in output.split() and unwanted not in output.split()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda data: data[:-99],
+        lambda data: data[:9000] + bytes(64) + data[9064:],
+        lambda data: data[:-1] + b"?",  # the checksum of other weights
+    ],
+)
+def test_damaged_or_outdated_programs_give_way_to_the_weights(book, moved, change):
+    photos = book.data.split("test")["path"][:8]
+    before = Grader.load(moved).grade(photos)
+    (moved / "compiled.zip").write_bytes(change((moved / "compiled.zip").read_bytes()))
+    grader = Grader.load(moved)
+    assert not any(isinstance(network, Compiled) for network in grader.networks.values())
+    pd.testing.assert_frame_equal(grader.grade(photos), before, atol=2e-3)
+
+
+def test_a_run_does_not_depend_on_the_heads_before_it(book, tmp_path):
+    options = book.options.model_dump() | {"heads": "ce,corn", "out": tmp_path}
+    shutil.copytree(book.locator.folder, tmp_path / "found/runs" / book.locator.folder.name)
+    first, second = open_workbook(**options).runs
+    train(first), train(second)
+    assert (second.probabilities() == book.runs[0].probabilities()).all()
 
 
 def test_a_folder_with_no_grader_says_how_to_make_one(tmp_path):

@@ -5,6 +5,7 @@ import json
 import shutil
 import time
 import zipfile
+from functools import partial
 
 import nbformat
 import pandas as pd
@@ -16,10 +17,12 @@ from playwright.sync_api import sync_playwright
 
 from ripeness_utils.errors import WorkbookError
 from ripeness_utils.training.loop import train
+from ripeness_utils.workbook.batch import run_study
 from ripeness_utils.workbook.book import open_workbook
 from ripeness_utils.workbook.execute import Kernel, execute, is_whole_copy
 from ripeness_utils.workbook.project import CHAPTERS, notebook_file
 from ripeness_utils.workbook.report import write_report
+from ripeness_utils.workbook.seal import Seal
 
 OUT = "out {é}"  # papermill reads braces as a template
 
@@ -93,6 +96,39 @@ def test_the_second_command_waits_and_skips_finished_runs(done):
         (0, False),
         (3, True),
     ]
+
+
+def test_only_a_change_runs_the_other_notebooks_again(tiny, project, capsys):
+    def ran():
+        run_study(tiny(heads="ce"))
+        return "03_evaluation" in capsys.readouterr().err
+
+    assert [ran(), ran()] == [True, False]
+    (metrics := tiny().folder / "metrics.csv").unlink()
+    assert ran() and metrics.is_file()
+    seal = partial(Seal, book := tiny(heads="ce"), [book])
+    assert seal().holds()
+    notebook = project / "notebooks/04_error_analysis.ipynb"
+    for file in (notebook, book.runs[0].folder / "run.json", book.folder / "grader/grader.json"):
+        file.write_bytes((original := file.read_bytes()) + b" ")
+        assert not seal().holds()
+        file.write_bytes(original)
+    save_noise(project.parent / "own/banana/Mushy/a.png", 0)  # left out, but the report names it
+    assert seal().holds() and not Seal(book := tiny(heads="ce"), [book]).holds()
+
+
+def test_notebooks_share_a_process_but_no_variables(kernel, tmp_path):
+    def run(code):
+        cells, file = [nbformat.v4.new_code_cell(code)], tmp_path / "one.ipynb"
+        language = {"language_info": {"name": "python"}}
+        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=language), file)
+        execute(kernel, file, tmp_path / "copy.ipynb", {}, print)
+        return nbformat.read(tmp_path / "copy.ipynb", 4).cells[-1].outputs[0].text.split()
+
+    program = "import os; print(os.getpid(), 'kept' in dir(), len(In)); kept = 1"
+    assert run(program) == (second := run(program)) and second[1] == "False"
+    kernel.__exit__()
+    assert not psutil.pid_exists(int(second[0]))
 
 
 def test_the_kill_changed_no_prediction(done, tmp_path):

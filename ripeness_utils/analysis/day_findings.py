@@ -55,8 +55,8 @@ def answer(timings: Sequence[Timing]) -> list[str]:
             measured = (
                 f"Days to {timing.event} for {timing.fruit} are off by "
                 f"{errors(photos, 'days').mean():.2f} on average, against {baseline:.2f} from the "
-                f"true grade. The clock {'saves' if saved >= 0 else 'loses'} {abs(saved):.2f} days"
-                f"{share}{span}. Its 90% interval holds for {photos['covered'].mean():.0%} of "
+                f"true grade. The photo {'saves' if saved >= 0 else 'loses'} {abs(saved):.2f} days"
+                f"{share}{span}. The 90% interval holds for {photos['covered'].mean():.0%} of "
                 f"photos.{_flattery(photos)}"
             )
         shown = f"shows them for the storage {listed(map(storage_name, timing.storages))}"
@@ -70,6 +70,6 @@ def _flattery(photos: pd.DataFrame) -> str:
     if not 0 < len(unseen) < len(photos):
         return ""
     return (
-        " The networks learnt the grades of some of these fruit, which flatters the clock. On the "
-        f"other {unseen['series'].nunique()} it is off by {errors(unseen, 'days').mean():.2f}."
+        " The networks learnt the grades of some of these fruit, which flatters the days. On the "
+        f"other {unseen['series'].nunique()} they are off by {errors(unseen, 'days').mean():.2f}."
     )

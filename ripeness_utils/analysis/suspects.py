@@ -1,12 +1,16 @@
 """The labels that are most likely to be wrong."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
+from scipy.linalg import LinAlgWarning
 
 from .. import scale
 from .results import Results
 
-FOLDS, LESSONS = 5, 8000
+FOLDS = 5
+SAMPLE = 3000  # photos that choose the penalty
 
 
 def suspect_labels(results: Results, device: str = "cpu") -> pd.DataFrame:
@@ -35,15 +39,14 @@ def suspect_labels(results: Results, device: str = "cpu") -> pd.DataFrame:
 
 
 def _cross_validated(features: np.ndarray, photos: pd.DataFrame) -> np.ndarray:
-    """Ridge regression, from at most LESSONS photos of the other fruit."""
-    from sklearn.linear_model import RidgeCV  # a second to import, for one notebook
-    from sklearn.model_selection import GroupKFold
+    """Each photo's grade by ridge regression on the other fruit."""
+    from sklearn.linear_model import Ridge, RidgeCV  # a second to import, for one notebook
+    from sklearn.model_selection import GroupKFold, cross_val_predict
     from sklearn.preprocessing import StandardScaler
 
     features, y = StandardScaler(copy=False).fit_transform(features), photos["y"].to_numpy()
-    groups, guesses = photos["group"].to_numpy(object), np.zeros(len(photos))
-    for learn, tell in GroupKFold(min(FOLDS, len(set(groups)))).split(features, groups=groups):
-        learn = np.random.default_rng(0).permutation(learn)[:LESSONS]
-        ridge = RidgeCV(np.geomspace(1, 1e4, 5)).fit(features[learn].astype(float), y[learn])
-        guesses[tell] = ridge.predict(features[tell])
-    return guesses
+    groups, some = photos["group"].to_numpy(object), slice(None, None, len(y) // SAMPLE + 1)
+    penalty = RidgeCV(np.geomspace(1, 1e4, 5)).fit(features[some], y[some]).alpha_
+    folds = GroupKFold(min(FOLDS, len(set(groups))))
+    with warnings.catch_warnings(action="ignore", category=LinAlgWarning):  # single precision
+        return cross_val_predict(Ridge(penalty), features, y, groups=groups, cv=folds)

@@ -20,7 +20,7 @@ WAYS = {
     "by_grade": "True grade and storage",
     "by_ground": "Ground and storage (control)",
     "by_score": "Score and storage",
-    "days": "The clock",
+    "days": "The grader's clock",
 }
 
 

@@ -153,9 +153,13 @@ def tally(found: list[Finding], grid: Grid) -> HTML:
     results = grid.cells[grid.chosen]
     photos = results.data.split(results.test_sets[0])
     counts = Counter(finding.verdict for finding in found)
+    rest = counts.pop("not run", 0)
+    verdicts = [f"{count} {verdict}" for verdict, count in counts.most_common()]
     lines = [
-        f"Of {len(found)} checks on the paper's findings: "
-        f"{listed(f'{count} {verdict}' for verdict, count in counts.most_common())}.",
+        f"Of {len(found) - rest} checks on the paper's findings: "
+        f"{listed(verdicts or ['none'])}."
+        + f" Another {rest} need cells that this run lacks."
+        * bool(rest),
         f"Validation chooses {grid.chosen or 'the one recipe'} with {title(results.chosen)}, "
         f"whose test accuracy is {accuracy(results, results.chosen)}.",
         f"The test has {counted(len(photos), 'photo')} of {fruit_count(photos)}, so one photo is "

@@ -118,7 +118,7 @@ def trials(scores: pd.DataFrame) -> HTML:
 def boxed(picture: Image.Image, box: Sequence[float] | np.ndarray) -> Image.Image:
     """A small copy, with the box drawn so that it shows on any ground."""
     picture = picture.copy()
-    picture.thumbnail((2 * TILE, 2 * TILE))
+    picture.thumbnail((2 * TILE, 2 * TILE), reducing_gap=1)
     if len(box):
         edges = (np.multiply(box, picture.size * 2)).tolist()
         for colour, width in (("black", 5), ("cyan", 3)):

@@ -54,7 +54,7 @@ class Labelling(widgets.VBox):
 
     def offer(self, photo: Photo, name: str, frame: Image.Image, fruit: str) -> None:
         preview = frame.copy()
-        preview.thumbnail((400, 400))
+        preview.thumbnail((400, 400), reducing_gap=1)
         self._offers.append(_Offer(photo, jpeg(preview), fruit))
         number, form = len(self._offers) - 1, (self.photo, self.fruit, self.grade)
         filled_in = [field.value for field in form]

@@ -1,7 +1,6 @@
 """Trying the grader, with and without its crop, on test fruit staged in hard conditions."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from ..models.network import to_pixels
 from ..models.removers import box_of, box_overlap
 from ..photos import squeezed
 from ..recipe import Recipe
-from ..training.scenes import stage
+from ..training.scenes import Stock, stage
 from ..training.stock import even_weights, free_stock
 from .grader import Grader
 
@@ -50,29 +49,31 @@ def run_trials(grader: Grader, results: Results) -> Trials:
     others = results.data.others  # of which unknown fruit would make an unfair ground
     learnt = others["source"].isin(others.query("split == 'train'")["source"])
     data = replace(results.data, others=others[learnt])
-    stock, drawn = free_stock(data, rows, split, 256, pasted=1), torch.arange(len(rows))
+    stock = free_stock(data, rows, split, 256, pasted=1)
     size, locator = grader.spec.network.image_size, grader.networks["locator"]
-    scenes, examples = [], []
+    scores, examples = {}, []
     for condition, changes in CONDITIONS.items():
-        recipe = Recipe.model_validate(_EASY | changes)
-        for batch in drawn.split(32):
-            images, masks = stage(stock, batch, recipe, chance)
-            frames = list(map(Image.fromarray, to_pixels(images)))
-            y, scores = rows["y"].to_numpy()[batch.numpy()], dict[str, Any]()
-            found, whole = find(locator, frames, size), [squeezed(frame, size) for frame in frames]
-            for name, pixels in (("cropped", found.crops[..., :3]), ("whole", np.stack(whole))):
-                scores[name] = np.abs(scale.median(grader.weigh(pixels)[0]) - y)
-            scores["refused"] = found.refused()
-            scores["overlap"] = list(map(_overlap, found.boxes, masks[:, 0]))
-            scenes.append(pd.DataFrame(scores).assign(condition=condition))
-            if batch[0] == 0:
-                examples += [
-                    (condition, *pair) for pair in zip(frames[:2], found.boxes, strict=False)
-                ]
-    means = pd.concat(scenes).groupby("condition", sort=False).mean()
-    return Trials(means.assign(n=len(drawn)), examples)
+        frames, true_boxes = _staged(stock, Recipe.model_validate(_EASY | changes), chance)
+        found, whole = find(locator, frames, size), [squeezed(frame, size) for frame in frames]
+        scores[condition] = {
+            name: np.abs(scale.median(grader.weigh(pixels)[0]) - rows["y"].to_numpy()).mean()
+            for name, pixels in (("cropped", found.crops[..., :3]), ("whole", np.stack(whole)))
+        } | {
+            "refused": found.refused().mean(),
+            "overlap": np.mean(list(map(box_overlap, found.boxes, true_boxes))),
+            "n": len(frames),
+        }
+        examples += [(condition, *pair) for pair in zip(frames[:2], found.boxes, strict=False)]
+    return Trials(pd.DataFrame.from_dict(scores, "index").rename_axis("condition"), examples)
 
 
-def _overlap(box: np.ndarray, mask: torch.Tensor) -> float:
-    """Intersection over union with the box of the fruit that can be seen."""
-    return box_overlap(box, box_of((mask > 0.5).numpy()))
+def _staged(
+    stock: Stock, recipe: Recipe, chance: torch.Generator
+) -> tuple[list[Image.Image], list[np.ndarray]]:
+    """A scene for each fruit, and the box of as much of it as can be seen."""
+    frames, boxes = list[Image.Image](), list[np.ndarray]()
+    for batch in torch.arange(len(stock.photos)).split(2):  # more would not fit a CPU's cache
+        images, masks = stage(stock, batch, recipe, chance)
+        frames += map(Image.fromarray, to_pixels(images))
+        boxes += map(box_of, (masks[:, 0] > 0.5).numpy())
+    return frames, boxes

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from .calibration import COVERAGE, conformal_rank
@@ -54,9 +53,9 @@ class Clock:
         picks = np.random.default_rng(0).permutation(len(left))[:CENTRES]
         centres = _points(sights, spread, storages)[picks]
         # Nyström's basis, in which a plain penalty is a penalty on roughness.
-        values, vectors = np.linalg.eigh(np.exp(-cdist(centres, centres, "sqeuclidean")))
+        values, vectors = np.linalg.eigh(np.exp(-(_distances(centres, centres) ** 2)))
         whiten = vectors[:, values > 1e-6] / np.sqrt(values[values > 1e-6])
-        distances = cdist(_points(sights, spread, storages), centres)
+        distances = _distances(_points(sights, spread, storages), centres)
         basis = np.hstack([np.exp(-(distances**2)) @ whiten, kinds])
         # "At least 3" whole days is anything from 2.5 on.
         roots = np.sqrt((left - 0.5 * ~known).clip(min=0) / pace[sights.storage])
@@ -80,7 +79,7 @@ class Clock:
         return replace(self, width=np.array([width]))
 
     def _read(self, sights: Sights, widths: np.ndarray) -> np.ndarray:
-        distances = cdist(_points(sights, self.spread, len(self.pace)), self.centres)
+        distances = _distances(_points(sights, self.spread, len(self.pace)), self.centres)
         basis = np.hstack([np.exp(-(distances**2)), np.eye(len(self.pace))[sights.storage]])
         centre, spread = _centre_and_spread(basis @ self.weights)
         roots = centre[:, None] + spread[:, None] * np.outer(widths, [0, -1, 1])[:, None]
@@ -120,6 +119,12 @@ def _points(sights: Sights, spread: np.ndarray, storages: int) -> np.ndarray:
     """Scaled so that two photos lie about 1 apart."""
     cues = sights.cues / spread / math.sqrt(1.2 * len(spread))
     return np.hstack([cues, 0.4 * np.eye(storages)[sights.storage]])
+
+
+def _distances(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    from scipy.spatial.distance import cdist  # slow to import, and most grading tells no days
+
+    return cdist(points, centres)
 
 
 def _centre_and_spread(outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

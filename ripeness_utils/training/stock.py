@@ -117,7 +117,7 @@ def grading_stock(
     if recipe.greened and odds.any():
         chance = np.random.default_rng(0)
         origins = np.append(origins, chance.choice(len(rows), GREENED, p=odds / odds.sum()))
-        drawn = [chance.uniform(*ends, GREENED) for ends in ((0.55, 1), (0.25, 0.67))]
+        drawn = chance.uniform(0.55, 1, GREENED), chance.uniform(0.25, 0.67, GREENED)
         shades = np.vstack([shades, np.transpose(drawn)])
         label = {"low": 0, "high": 0, "pasted": 1.0, "weight": recipe.greened / GREENED}
         table = pd.concat([table, pd.DataFrame(label, range(GREENED))])

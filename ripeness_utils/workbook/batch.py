@@ -31,17 +31,15 @@ def run_study(book: Workbook, *, photos: bool = True) -> Path:
         with Kernel() as kernel:
             for part, run in trained:
                 _train(kernel, part, run, each_run)
-            if seal.holds():
-                print("The other notebooks: already done", file=sys.stderr)
-            else:
-                _require_unchanged(book, [run for _, run in trained])
-                for chapter in chapters_of(book.study):
-                    if chapter != TRAINING:
-                        _step(
-                            kernel, book, chapter, chapter, book.folder / f"{chapter}.ipynb", grid
-                        )
-                _require_unchanged(book, [run for _, run in trained])
-                seal.set()
+        if seal.holds():
+            print("The other notebooks: already done", file=sys.stderr)
+        else:
+            _require_unchanged(book, [run for _, run in trained])
+            with Kernel() as kernel:  # a new one, free of all that training held in memory
+                for chapter in (name for name in chapters_of(book.study) if name != TRAINING):
+                    _step(kernel, book, chapter, chapter, book.folder / f"{chapter}.ipynb", grid)
+            _require_unchanged(book, [run for _, run in trained])
+            seal.set()
         return write_report(book, photos=photos)
 
 

@@ -19,7 +19,7 @@ CHAPTERS = (
     "09_paper",
     "10_days",
 )
-TRAINING, NEW_SOURCES, BACKGROUNDS, PAPER = CHAPTERS[1], *CHAPTERS[6:9]
+TRAINING, NEW_SOURCES, BACKGROUNDS, PAPER, DAYS = CHAPTERS[1], *CHAPTERS[6:]
 # The first line of each notebook's parameters, as its JSON spells it.
 DEFAULT_STUDY_LINE = "study = None  # the default study"
 OWN_STUDY_LINE = r"study = \"my_study.toml\"  # your own"
@@ -30,7 +30,7 @@ def chapters_of(study: Study) -> tuple[str, ...]:
     return (
         (NEW_SOURCES,)
         if study.folds
-        else (*CHAPTERS[:6], *study.extras, *CHAPTERS[9:] * bool(study.days))
+        else (*CHAPTERS[:6], *study.extras, *[DAYS] * bool(study.days))
     )
 
 

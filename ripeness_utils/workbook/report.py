@@ -2,7 +2,7 @@
 
 Cell tags decide what goes where:
 
-    finding        also shown in the findings at the top; earlier if tagged `lead` too
+    finding        also shown in the findings at the top; first of its chapter's if tagged `lead` too
     headline       such a finding that comes first of all, where the study has a locator
     each-head      in 02, repeated for every head; the rest of 02 appears once
     head-<name>    only when that head is in the grid
@@ -29,7 +29,7 @@ from ..figures.page import notice
 from ..files import write_text
 from ..models.heads import HEADS
 from .book import Workbook
-from .project import PAPER, TRAINING, chapters_of
+from .project import DAYS, PAPER, TRAINING, chapters_of
 
 TEMPLATE = Path(__file__).with_name("report.html.j2")
 LIBRARIES = (
@@ -79,11 +79,7 @@ def write_report(book: Workbook, *, photos: bool) -> Path:
         for chapter in chapters_of(book.study)
     }
     cells = [cell for chapter in chapters.values() for cell in chapter]
-    # The other chapters know of one cell only.
-    telling = chapters.get(PAPER, cells) if len(book.study.cells) > 1 else cells
-    findings = [copy.deepcopy(cell) for cell in telling if "finding" in _tags(cell)]
-    first = ["headline", "lead"] if book.study.locator else ["lead"]
-    findings.sort(key=lambda cell: [tag not in _tags(cell) for tag in first])
+    findings = _findings(book, chapters)
     contents = nbformat.v4.new_raw_cell()  # the template puts the table of contents here
     contents.metadata.contents = True
     merged = nbformat.v4.new_notebook()
@@ -124,6 +120,21 @@ def write_report(book: Workbook, *, photos: bool) -> Path:
             picture.decompose()
     write_text(book.folder / "report.html", str(page))
     return book.folder / "report.html"
+
+
+def _findings(book: Workbook, chapters: dict[str, list[NotebookNode]]) -> list[NotebookNode]:
+    """Any headline, and then chapter by chapter, each with its answer before its tables."""
+    if len(book.study.cells) > 1 and PAPER in chapters:  # the others know of one cell only
+        chapters = {PAPER: chapters[PAPER]}
+    if DAYS in chapters and not book.study.locator:  # they are what such a study is for
+        chapters = {DAYS: chapters[DAYS]} | chapters
+    findings = [
+        copy.deepcopy(cell)
+        for cells in chapters.values()
+        for cell in sorted(cells, key=lambda cell: "lead" not in _tags(cell))
+        if "finding" in _tags(cell)
+    ]
+    return sorted(findings, key=lambda cell: not (book.study.locator and "headline" in _tags(cell)))
 
 
 def _tags(cell: NotebookNode) -> set[str]:
