@@ -114,7 +114,8 @@ def test_only_a_change_runs_the_other_notebooks_again(tiny, project, capsys):
         assert not seal().holds()
         file.write_bytes(original)
     save_noise(project.parent / "own/banana/Mushy/a.png", 0)  # left out, but the report names it
-    assert seal().holds() and not Seal(book := tiny(heads="ce"), [book]).holds()
+    now = tiny(heads="ce")
+    assert seal().holds() and not Seal(now, [now]).holds()
 
 
 def test_notebooks_share_a_process_but_no_variables(kernel, tmp_path):
@@ -126,7 +127,8 @@ def test_notebooks_share_a_process_but_no_variables(kernel, tmp_path):
         return nbformat.read(tmp_path / "copy.ipynb", 4).cells[-1].outputs[0].text.split()
 
     program = "import os; print(os.getpid(), 'kept' in dir(), len(In)); kept = 1"
-    assert run(program) == (second := run(program)) and second[1] == "False"
+    first, second = run(program), run(program)
+    assert first == second and second[1] == "False"
     kernel.__exit__()
     assert not psutil.pid_exists(int(second[0]))
 

@@ -2,7 +2,7 @@
 
 Cell tags decide what goes where:
 
-    finding        also shown in the findings at the top; first of its chapter's if tagged `lead` too
+    finding        also shown at the top; ahead of its chapter's others if tagged `lead` too
     headline       such a finding that comes first of all, where the study has a locator
     each-head      in 02, repeated for every head; the rest of 02 appears once
     head-<name>    only when that head is in the grid
