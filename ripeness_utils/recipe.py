@@ -43,6 +43,7 @@ class Recipe(Settings):
     warmup: Share = 0  # of all steps
     head_rate_factor: float = Field(default=10, gt=0)
     weight_decay: float = Field(default=1e-4, ge=0)
+    half_precision: bool = True  # for the layers' arithmetic in training, where that is quicker
     balanced: bool = True
     min_crop_area: float = Field(default=0.6, gt=0, le=1)
     zoom: float = Field(default=1, ge=1)  # in or out, by up to this factor

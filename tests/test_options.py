@@ -6,7 +6,13 @@ from typer.testing import CliRunner
 from ripeness_utils.cli import app
 from ripeness_utils.study import BUILT_IN, load_study
 from ripeness_utils.workbook.book import open_workbook
-from ripeness_utils.workbook.project import CHAPTERS, locate, notebook_file, project_folder
+from ripeness_utils.workbook.project import (
+    CHAPTERS,
+    init_project,
+    locate,
+    notebook_file,
+    project_folder,
+)
 
 
 def refusal(*arguments):
@@ -57,12 +63,17 @@ def test_a_bad_study_file_is_refused_with_the_cause(project, old, new, words):
     assert all(word in output for word in words), output
 
 
-def test_init_points_the_notebooks_at_the_copied_study(project):
-    for chapter in CHAPTERS[:6]:  # the last needs a study with folds
-        assert (
-            papermill.inspect_notebook(notebook_file(chapter))["study"]["default"]
-            == '"my_study.toml"'
-        )
+@pytest.mark.parametrize(
+    ("study", "extras"), [("course", []), ("avocado", ["10"]), ("mango-paper", ["08", "09"])]
+)
+def test_init_points_the_studys_notebooks_at_its_copy(tmp_path, study, extras):
+    init_project(tmp_path, study)
+    pointed = [
+        file.name[:2]
+        for file in sorted(tmp_path.glob("notebooks/*"))
+        if papermill.inspect_notebook(file)["study"]["default"] == '"my_study.toml"'
+    ]
+    assert pointed == ["01", "02", "03", "04", "05", "06", *extras]
 
 
 def test_init_never_overwrites(project):

@@ -12,7 +12,7 @@ from ripeness_utils.analysis.insight import saliency
 from ripeness_utils.errors import WorkbookError
 from ripeness_utils.models.network import Network, to_images
 from ripeness_utils.study import BUILT_IN, Recipe, load_study
-from ripeness_utils.training import job, loop, runs
+from ripeness_utils.training import job, runs
 from ripeness_utils.training.batches import augment, draw_changes, epoch_batches
 from ripeness_utils.training.loop import kept_epoch, train
 
@@ -218,9 +218,3 @@ def test_code_edited_after_its_import_is_not_trained_on(tiny, monkeypatch):
     monkeypatch.setattr(job, "CODE", job.CODE[1:])
     with pytest.raises(WorkbookError, match="Restart the kernel"):
         train(run)
-
-
-@pytest.mark.parametrize(("card", "expected"), [((7, 5), torch.float16), ((8, 0), torch.bfloat16)])
-def test_a_t4_is_not_given_bfloat16(monkeypatch, card, expected):
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: card)
-    assert (loop.half_precision("cuda"), loop.half_precision("mps")) == (expected, None)

@@ -9,7 +9,8 @@ class _Convolution(nn.Conv2d):
     def forward(self, maps: Tensor) -> Tensor:
         if not (maps.is_cpu and self.weight.requires_grad and torch.is_grad_enabled()):
             return super().forward(maps)
-        if (self.kernel_size, self.stride, self.padding, self.groups) == _POINTWISE:
+        shape = (self.kernel_size, self.stride, self.padding, self.groups)
+        if shape == _POINTWISE and _SLOW_POINTWISE:
             mixed = F.linear(maps.permute(0, 2, 3, 1), self.weight.flatten(1), self.bias)
             return mixed.permute(0, 3, 1, 2)
         # oneDNN has no quick way for a depthwise kernel that is taller than its maps.
@@ -23,6 +24,8 @@ class _Convolution(nn.Conv2d):
 
 
 _POINTWISE = ((1, 1), (1, 1), (0, 0), 1)
+# With AVX-512, oneDNN's own are quicker than the detour.
+_SLOW_POINTWISE = torch.backends.cpu.get_cpu_capability() != "AVX512"
 
 
 def quicken(network: nn.Module) -> None:

@@ -10,13 +10,14 @@ from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
 from ..models.autoencoder import build_network
+from ..models.network import Network
 from ..recipe import Recipe
 from .batches import steps_per_epoch
 from .job import Job
-from .loop import half_precision
+from .precision import training_precision
 from .removing import RemoverRun
 
-START = 15  # seconds for a run's kernel, photos and files
+START = 5  # seconds for a run's photos and files
 SMALL_WORK = 1.6  # what the counts leave out: activations, augmentation, validation
 SHORTEST_STEP = 0.02  # seconds; a fast GPU waits for Python
 PASSES = 8  # over the parameters in a step, by gradients and the optimiser
@@ -24,10 +25,12 @@ PASSES = 8  # over the parameters in a step, by gradients and the optimiser
 
 def seconds_to_train(jobs: Iterable[Job], device: str) -> tuple[float, float]:
     """If every job stops as early as it can, and if none does. Good to a factor of about two."""
-    (per_flop, per_number), soonest, latest = _speeds(device), 0.0, 0.0
+    soonest, latest = 0.0, 0.0
     for job in jobs:
         recipe, photos = job.recipe, len(job.data.split("train"))
-        flops, parameters = _size(recipe)
+        network = _sketch(recipe)
+        flops, parameters = _flops(network, recipe), _parameters(network)
+        per_flop, per_number = _speeds(device, training_precision(recipe, network, device))
         if isinstance(job, RemoverRun):  # its head's work varies, and is about its backbone's
             flops, photos = 2 * flops, job.counts[0]
         step = SMALL_WORK * recipe.batch_size * flops * per_flop + PASSES * parameters * per_number
@@ -38,23 +41,31 @@ def seconds_to_train(jobs: Iterable[Job], device: str) -> tuple[float, float]:
 
 
 def gigabytes_to_keep(jobs: Iterable[Job]) -> float:
-    return sum(4 * _size(job.recipe)[1] for job in jobs) / 1e9
+    return sum(4 * _parameters(_sketch(job.recipe)) for job in jobs) / 1e9
 
 
-def _size(recipe: Recipe) -> tuple[float, int]:
-    """Operations to learn from one photo, and parameters."""
+def _sketch(recipe: Recipe) -> Network:
+    """With shapes, but no weights."""
     with torch.device("meta"):
-        network, y = build_network(recipe, "ce", 2).train(), torch.zeros(2, dtype=torch.long)
-        with FlopCounterMode(display=False) as counter:
-            network.loss(torch.zeros(2, 3, network.size, network.size), y, y)
-    trained = sum(p.numel() for p in network.parameters() if p.requires_grad)
-    return counter.get_total_flops() / 2 * (3 - 2 * recipe.frozen), trained
+        return build_network(recipe, "ce", 2).train()
+
+
+def _flops(network: Network, recipe: Recipe) -> float:
+    """Operations to learn from one photo."""
+    with torch.device("meta"), FlopCounterMode(display=False) as counter:
+        y = torch.zeros(2, dtype=torch.long)
+        network.loss(torch.zeros(2, 3, network.size, network.size), y, y)
+    return counter.get_total_flops() / 2 * (3 - 2 * recipe.frozen)
+
+
+def _parameters(network: Network) -> int:
+    return sum(p.numel() for p in network.parameters() if p.requires_grad)
 
 
 @cache
-def _speeds(device: str) -> tuple[float, float]:
+def _speeds(device: str, precision: torch.dtype) -> tuple[float, float]:
     """Seconds per operation of a convolution, and per number that is read and written."""
-    kind: dict[str, Any] = {"device": device, "dtype": half_precision(device)}
+    kind: dict[str, Any] = {"device": device, "dtype": precision}
     maps, kernel = torch.rand(16, 256, 28, 28, **kind), torch.rand(256, 256, 3, 3, **kind)
     numbers = torch.rand(2**25, device=device)
 

@@ -37,7 +37,7 @@ CODE = (
         for name in ("batches", "scenes", "props", "stock", "replay", "clutter")
     ),
     *(f"training/{name}.py" for name in ("annotated", "framing", "schedule", "loop")),
-    *(f"training/{name}.py" for name in ("runs", "locating", "removing")),
+    *(f"training/{name}.py" for name in ("runs", "locating", "removing", "precision")),
 )
 
 

@@ -11,6 +11,7 @@ from ..errors import WorkbookError
 from ..files import locked
 from .checkpoint import TrainingState
 from .job import Job, Lessons, code_version
+from .precision import computing_in, training_precision
 from .schedule import is_over, learning_rate
 
 Progress = Callable[[float, str], None]  # the share that is done, and a few words on it
@@ -30,7 +31,9 @@ def train(run: Job, device: str = "cpu", progress: Progress = lambda done, text:
                 _epoch(run, lessons, state, device, progress)
                 state.save_if_due(checkpoint)
             history, kept = pd.DataFrame(state.history), _kept(run, state)
-            run.save_model(state.best_weights, history, kept_epoch=kept, device=device)
+            precision = str(training_precision(run.recipe, state.network, device))
+            facts = {"kept_epoch": kept, "device": device, "precision": precision}
+            run.save_model(state.best_weights, history, **facts)
         checkpoint.unlink(missing_ok=True)
         if not run.finished:
             progress(1, "going through the photos")
@@ -61,24 +64,18 @@ def _start(run: Job, device: str) -> TrainingState:
     optimiser: torch.optim.Optimizer
     if recipe.optimiser == "adamw":
         optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
-    else:  # fused, its momentum is left unset if a loss scaler skips the first step
+    else:  # not fused, which leaves its momentum unset if a loss scaler skips the first step
         optimiser = torch.optim.SGD(groups, momentum=0.9, weight_decay=recipe.weight_decay)
-    scaler = torch.amp.GradScaler(enabled=half_precision(device) == torch.float16)
-    return TrainingState(network, optimiser, scaler)
-
-
-def half_precision(device: str) -> torch.dtype | None:
-    if not device.startswith("cuda"):
-        return None
-    # Older cards such as the T4 claim bfloat16, but emulate it slowly.
-    return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
+    scaled = training_precision(recipe, network, device) == torch.float16
+    return TrainingState(network, optimiser, torch.amp.GradScaler(enabled=scaled))
 
 
 def _epoch(
     run: Job, lessons: Lessons, state: TrainingState, device: str, progress: Progress
 ) -> None:
     recipe, network, optimiser, scaler = run.recipe, state.network, state.optimiser, state.scaler
-    started, epoch, half = time.perf_counter(), len(state.history), half_precision(device)
+    started, epoch = time.perf_counter(), len(state.history)
+    precision = training_precision(recipe, network, device)
     errors, status = _errors(run, state), f"epoch {epoch + 1} of {recipe.epochs}"
     if errors:
         status += f", validation error {errors[-1]:.3f}"
@@ -95,7 +92,7 @@ def _epoch(
         rate = learning_rate(recipe, done, errors)
         for group, factor in zip(optimiser.param_groups, (1, recipe.head_rate_factor), strict=True):
             group["lr"] = rate * factor
-        with torch.autocast("cuda", half, enabled=half is not None):
+        with computing_in(precision, device):
             loss = network.loss(*batch)
         optimiser.zero_grad()
         scaler.scale(loss).backward()

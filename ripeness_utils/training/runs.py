@@ -1,4 +1,4 @@
-"""A run is one cell of the grid: a head, trained from a seed."""
+"""A run is one entry of the grid: a head, trained from a seed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -180,7 +180,8 @@ def _with_masks(pixels: np.ndarray, masks: np.ndarray) -> np.ndarray:
 def _all_outlines(data: Dataset, rows: pd.DataFrame) -> pd.Series:
     """Of every fruit in each row's photo, those too small to be graded included."""
     outlined = data.manifest[data.manifest["outline"] != ""]
-    return rows["path"].map(outlined.groupby("path")["outline"].agg("|".join)).fillna("")
+    joined = outlined.groupby("path")["outline"].agg("|".join).to_dict()
+    return rows["path"].map(lambda path: joined.get(path, ""))
 
 
 def _widened(box: str) -> str:

@@ -1,10 +1,11 @@
 """Where things are, whichever folder a notebook or command was started in."""
 
 import ast
+import re
 from pathlib import Path
 
 from ..errors import WorkbookError
-from ..study import BUILT_IN, Study
+from ..study import BUILT_IN, Study, load_study
 
 PACKAGE = Path(__file__).resolve().parents[1]
 CHAPTERS = (
@@ -21,8 +22,10 @@ CHAPTERS = (
 )
 TRAINING, NEW_SOURCES, BACKGROUNDS, PAPER, DAYS = CHAPTERS[1], *CHAPTERS[6:]
 # The first line of each notebook's parameters, as its JSON spells it.
-DEFAULT_STUDY_LINE = "study = None  # the default study"
-OWN_STUDY_LINE = r"study = \"my_study.toml\"  # your own"
+STUDY_LINE = re.compile(r'(?m)^ *"study = .*\\n",$')
+OWN_STUDY_LINE = (
+    r"""    "study = \"my_study.toml\"  # your own; or the name of a built-in one\n","""
+)
 
 
 def chapters_of(study: Study) -> tuple[str, ...]:
@@ -88,6 +91,12 @@ def init_project(folder: Path, study: str) -> None:
         )
     for name in ("notebooks", "data/self_collected"):
         (folder / name).mkdir(parents=True, exist_ok=True)
+    own = {
+        *CHAPTERS[:6],
+        *chapters_of(load_study(study_file(study))),
+    }  # the rest keep their studies
     for file, original in copies.items():
         text = original.read_text(encoding="utf-8")
-        file.write_text(text.replace(DEFAULT_STUDY_LINE, OWN_STUDY_LINE), encoding="utf-8")
+        if file.stem in own:
+            text = STUDY_LINE.sub(lambda _: OWN_STUDY_LINE, text, count=1)
+        file.write_text(text, encoding="utf-8")
