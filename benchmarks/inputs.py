@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import Image
+from PIL import ExifTags, Image, ImageCms
 
 from ripeness_utils.photos import open_photo
 from ripeness_utils.threads import in_threads
@@ -13,7 +13,7 @@ from ripeness_utils.threads import in_threads
 DISTINCT = 20
 
 
-def phone_photos(rows: pd.DataFrame, count: int, folder: Path) -> list[Path]:
+def phone_photos(rows: pd.DataFrame, count: int, folder: Path, **tags: object) -> list[Path]:
     """12 megapixels, with a sensor's grain so that they take a real photo's time to decode."""
     folder.mkdir(parents=True)
     files = [folder / f"{number:04}.jpg" for number in range(count)]
@@ -22,10 +22,19 @@ def phone_photos(rows: pd.DataFrame, count: int, folder: Path) -> list[Path]:
     for file, source in zip(files, sources, strict=False):
         photo = np.asarray(open_photo(source, 1024).resize((4032, 3024)))
         grain = 3 * chance.standard_normal((3024, 4032, 1), np.float32)
-        Image.fromarray((photo + grain).clip(0, 255).astype(np.uint8)).save(file, quality=92)
+        grainy = Image.fromarray((photo + grain).clip(0, 255).astype(np.uint8))
+        grainy.save(file, quality=92, **tags)
     for number, file in enumerate(files[DISTINCT:]):
         shutil.copy(files[number % DISTINCT], file)
     return files
+
+
+def portrait_with_profile() -> dict[str, object]:
+    """The tags of an upright iPhone photo, with sRGB standing in for its Display P3."""
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB"))
+    return {"exif": exif, "icc_profile": profile.tobytes()}
 
 
 def many_photos(rows: pd.DataFrame, count: int, folder: Path) -> None:

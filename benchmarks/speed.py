@@ -18,7 +18,7 @@ import plain
 import torch
 import typer
 from clock import Timed, call, median, python, ripeness
-from inputs import many_photos, phone_photos
+from inputs import many_photos, phone_photos, portrait_with_profile
 
 from ripeness_utils import Grader
 from ripeness_utils.errors import refuse_unknown
@@ -78,11 +78,14 @@ class Benchmark:
     def course(self) -> Iterator[Row]:
         """The workbook's side includes an epoch's share of decoding the study's photos."""
         started = time.perf_counter()
-        book = self._book("course", heads="ce", seeds=42, overrides={"epochs": self.epochs})
+        photos = len(self._book("course").data.split("train"))
         share = (time.perf_counter() - started) / COURSE_RUNS / COURSE_EPOCHS
-        epoch, photos = self._history(book.runs[0])["seconds"].mean(), len(book.data.split("train"))
-        what = f"`course`: an epoch of {photos} photos"
-        yield Row(what, Timed(epoch + share), Timed(self._plain_epoch))
+        for half in (True, False):
+            changes = {"epochs": self.epochs, "half_precision": half}
+            run = self._book("course", heads="ce", seeds=42, overrides=changes).runs[0]
+            epoch = self._history(run)["seconds"].mean()
+            what = f"`course`: an epoch of {photos} photos, in {run.record()['precision']}"
+            yield Row(what, Timed(epoch + share), Timed(self._plain_epoch))
 
     def study(self) -> Iterator[Row]:
         baseline, first = self._plain_study(), self._run("ripeness")
@@ -100,11 +103,14 @@ class Benchmark:
         photos = phone_photos(book.data.split("test"), 500, self.scratch / "phone")
         torch.save(model.state_dict(), weights := self.scratch / "plain.pt")
         megabytes = sum(photo.stat().st_size for photo in photos) / len(photos) / 1e6
-        for count in (1, 50, 500):
+        tags = portrait_with_profile()
+        tagged = phone_photos(book.data.split("test"), 500, self.scratch / "tagged", **tags)
+        for some in (photos[:1], photos[:50], photos, tagged):
+            kind = "sideways, with a profile" if some is tagged else f"{megabytes:.1f} MB each"
             yield Row(
-                f"`ripeness grade`: {count} of 12 MP ({megabytes:.1f} MB each)",
-                ripeness("grade", *photos[:count], "--model", book.folder),
-                python(HERE / "plain.py", weights, *photos[:count]),
+                f"`ripeness grade`: {len(some)} of 12 MP ({kind})",
+                ripeness("grade", *some, "--model", book.folder),
+                python(HERE / "plain.py", weights, *some),
             )
         grader, bench = Grader.load(book.folder), open_bench(book, Jury.load(book.folder))
         for size, some in (("12 MP", photos[:50]), ("256 px", _small(book)[:200])):

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -116,13 +117,14 @@ def _to_srgb(image: Image.Image) -> Image.Image:
         image = Image.fromarray((np.asarray(image) // 257).astype(np.uint8))
     alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
     if profile and image.mode not in ("1", "L", "LA"):  # colour is the label; grey has none
-        colours = image if image.mode == "CMYK" else image.convert("RGB")
-        srgb = ImageCms.createProfile("sRGB")
+        colours = image if image.mode in ("RGB", "CMYK") else image.convert("RGB")
         with suppress(ImageCms.PyCMSError):  # viewers, too, take a damaged profile for sRGB
-            converted = ImageCms.profileToProfile(
-                colours, io.BytesIO(profile), srgb, outputMode="RGB"
-            )
-            image = converted or image
+            image = _conversion(profile, colours.mode).apply(colours)
     clean = Image.new("RGB", image.size, "white")
-    clean.paste(image.convert("RGB"), mask=alpha)
+    clean.paste(image if image.mode == "RGB" else image.convert("RGB"), mask=alpha)
     return clean
+
+
+@lru_cache(8)  # a phone gives all of its photos the same profile
+def _conversion(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform:
+    return ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB")

@@ -115,3 +115,9 @@ def test_a_large_photo_gives_the_same_pixels_in_any_format(kind):
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")  # as the package does
 def test_a_200_megapixel_phone_photo_works():
     assert open_photo(saved(Image.new("L", (16_320, 12_240), 90), "JPEG"), 640).size == (2040, 1530)
+
+
+def test_a_profile_for_another_kind_of_colour_is_ignored():
+    lab = ImageCms.ImageCmsProfile(ImageCms.createProfile("LAB")).tobytes()
+    file = saved(Image.new("RGB", (9, 9), RED), "PNG", icc_profile=lab)
+    assert read_pixels(file, 4)[0, 0].tolist() == list(RED)

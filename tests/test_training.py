@@ -218,3 +218,9 @@ def test_code_edited_after_its_import_is_not_trained_on(tiny, monkeypatch):
     monkeypatch.setattr(job, "CODE", job.CODE[1:])
     with pytest.raises(WorkbookError, match="Restart the kernel"):
         train(run)
+
+
+def test_weights_can_be_read_by_whoever_can_read_the_other_files(tiny):
+    train(run := tiny().runs[0])
+    weights, history = ((run.folder / name).stat().st_mode for name in job.MODEL)
+    assert weights == history

@@ -189,6 +189,7 @@ def full_precision() -> Iterator[None]:
 def save_weights(weights: dict[str, Tensor], file: Path) -> None:
     with staged(file) as draft:
         save_file({key: value.contiguous() for key, value in weights.items()}, draft)
+        draft.chmod(draft.parent.stat().st_mode & 0o666)  # safetensors shuts out all other users
 
 
 def to_images(pixels: Tensor) -> Tensor:

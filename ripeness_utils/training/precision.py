@@ -16,7 +16,7 @@ def training_precision(recipe: Recipe, network: nn.Module, device: str) -> torch
     if device.startswith("cuda"):
         # Older cards such as the T4 claim bfloat16, but emulate it slowly.
         return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
-    abilities = getattr(torch.cpu, "get_capabilities", lambda: {})()  # an older torch does not tell
+    abilities: dict = getattr(torch.cpu, "get_capabilities", dict)()  # an older torch has none
     return torch.bfloat16 if device == "cpu" and abilities.get("avx512_bf16") else torch.float32
 
 
