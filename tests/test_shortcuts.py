@@ -39,7 +39,7 @@ def noise(count, side):
     ],
 )
 def test_a_quickened_convolution_has_the_same_values_and_gradients(monkeypatch, options):
-    monkeypatch.setattr("ripeness_utils.models.convolution._SLOW_POINTWISE", True)
+    monkeypatch.setattr("ripeness_utils.models.convolution._DETOURS", True)
     torch.manual_seed(0)
     plain, maps = nn.Conv2d(8, 8, **options), torch.randn(3, 8, 4, 6, requires_grad=True)
     quicken(quick := copy.deepcopy(plain))

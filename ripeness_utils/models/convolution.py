@@ -10,11 +10,11 @@ class _Convolution(nn.Conv2d):
         if not (maps.is_cpu and self.weight.requires_grad and torch.is_grad_enabled()):
             return super().forward(maps)
         shape = (self.kernel_size, self.stride, self.padding, self.groups)
-        if shape == _POINTWISE and _SLOW_POINTWISE:
+        if shape == _POINTWISE and (_DETOURS or maps.shape[2] == 1):
             mixed = F.linear(maps.permute(0, 2, 3, 1), self.weight.flatten(1), self.bias)
             return mixed.permute(0, 3, 1, 2)
         # oneDNN has no quick way for a depthwise kernel that is taller than its maps.
-        if self.groups > 1 and maps.shape[2] < self.kernel_size[0]:
+        if _DETOURS and self.groups > 1 and maps.shape[2] < self.kernel_size[0]:
             above, beside = map(int, self.padding)
             taller = F.pad(maps, (0, 0, above, above))
             return F.conv2d(
@@ -24,8 +24,8 @@ class _Convolution(nn.Conv2d):
 
 
 _POINTWISE = ((1, 1), (1, 1), (0, 0), 1)
-# With AVX-512, oneDNN's own are quicker than the detour.
-_SLOW_POINTWISE = torch.backends.cpu.get_cpu_capability() != "AVX512"
+# With AVX-512, oneDNN's own ways are the quicker ones, except on maps of one pixel.
+_DETOURS = torch.backends.cpu.get_cpu_capability() != "AVX512"
 
 
 def quicken(network: nn.Module) -> None:

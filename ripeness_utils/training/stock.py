@@ -143,11 +143,11 @@ def _hardened(masks: np.ndarray) -> np.ndarray:
 def _greened(crops: np.ndarray, depth: np.ndarray, warmth: np.ndarray) -> np.ndarray:
     """With hues from 80° to 105°. Green fruit come from few sources, whose blemishes and light
     would otherwise be taken for the mark of the grade."""
-    grey, top = crops[..., :3].min(axis=3), crops[..., :2].max(axis=3)
-    green = (top - grey) * depth
-    red = green * warmth
-    colours = np.stack([red, green, 0 * red], axis=3) + grey[..., None] * 0.8
-    return np.concatenate([colours.astype(np.uint8), crops[..., 3:]], axis=3)
+    red, green, blue, mask = np.moveaxis(crops, 3, 0)  # planes are quicker than a short last axis
+    grey, top = np.minimum(np.minimum(red, green), blue), np.maximum(red, green)
+    colour, base = (top - grey) * depth, grey * 0.8
+    planes = colour * warmth + base, colour + base, base, mask
+    return np.stack([plane.astype(np.uint8) for plane in planes], axis=3)
 
 
 def even_weights(rows: pd.DataFrame, levels: list[str]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Running notebooks through papermill."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +18,8 @@ from ..training.loop import Progress
 from .project import assigned, project_folder
 
 FORGET = "get_ipython().reset()"
+# Otherwise glibc hands each large tensor back to the system, and pays for its pages at every step.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**26), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 
 
 class _OwnInterpreter(AsyncKernelManager):
@@ -51,7 +54,7 @@ class _Engine(Engine):
             client.kc = kernel.last_client.kc
             client.wait_for_reply(client.kc.execute(FORGET, silent=True))  # type: ignore[union-attr]
         kernel.last_client = client
-        client.execute()
+        client.execute(env=KEEP_FREED_MEMORY | dict(os.environ))
 
 
 papermill_engines.register("ripeness", _Engine)
