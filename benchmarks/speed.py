@@ -1,6 +1,6 @@
 """Times the workbook beside a plain torchvision baseline. Run it with nothing else running:
 
-python benchmarks/speed.py                  every part, which takes hours on a CPU
+python benchmarks/speed.py                  every part, which takes an hour or more on a CPU
 python benchmarks/speed.py study grade      some parts
 """
 

@@ -29,8 +29,8 @@ def regraded(data: Dataset) -> HTML:
     mixed = photos[photos.groupby("group")["grade"].transform("nunique") > 1]
     return say(
         *(
-            f"In {source}, {fruit_count(rows)} with {counted(len(rows), 'photo')} stand under "
-            "more than one grade. Each stays whole in one split."
+            f"In {source}, grades are mixed within {fruit_count(rows)}, with "
+            f"{counted(len(rows), 'photo')}. A group always stays whole in one split."
             for source, rows in mixed.groupby("source")
         )
     )
