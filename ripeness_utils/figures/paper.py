@@ -160,7 +160,7 @@ def tally(found: list[Finding], grid: Grid) -> HTML:
         f"{listed(verdicts or ['none'])}."
         + f" Another {rest} need cells that this run lacks."
         * bool(rest),
-        f"Validation chooses {grid.chosen or 'the one recipe'} with {title(results.chosen)}, "
+        f"Validation chooses {' with '.join(filter(None, [grid.chosen, title(results.chosen)]))}, "
         f"whose test accuracy is {accuracy(results, results.chosen)}.",
         f"The test has {counted(len(photos), 'photo')} of {fruit_count(photos)}, so one photo is "
         f"{100 / len(photos):.1f} points. A gap smaller than its interval is undecided.",
