@@ -46,16 +46,10 @@ def test_the_head_keeps_full_precision(head):
     torch.testing.assert_close(logits, network.head(features), atol=0, rtol=0)
 
 
-def test_mask_rcnn_keeps_full_precision():
-    network = MaskRcnn(TINY.model_copy(update={"image_size": 64, "pyramid": 8}))
-    images, instances = torch.rand(1, 3, 64, 64), torch.zeros(1, 64, 64, dtype=torch.uint8)
-    instances[:, 9:40, 13:50] = 1
-    losses = []
-    for half in (True, False):
-        torch.manual_seed(0)
-        with torch.autocast("cpu", torch.bfloat16, enabled=half):
-            losses.append(network.train().loss(images, instances).item())
-    assert losses[0] == losses[1]
+def test_mask_rcnn_keeps_full_precision(monkeypatch):
+    cpu_with(monkeypatch, avx512_bf16=True)
+    recipe = TINY.model_copy(update={"backbone": "resnet18"})
+    assert training_precision(recipe, MaskRcnn(recipe), "cpu") == torch.float32
 
 
 def test_half_precision_trains_to_about_the_same_loss(tiny, monkeypatch):

@@ -130,7 +130,7 @@ def test_all_heads_learn_and_the_saved_model_is_the_kept_one(tiny):
         assert results.validation.loc[(run.head, 1), "mae"] == pytest.approx(
             run.history()["val_mae"].min()
         )
-    best = results.validation["mae"].idxmin()[0]
+    best = results.validation.round(9).sort_values(["mae", "rps"]).index[0][0]  # MAEs often tie
     assert results.metrics().query("chosen")["head"].tolist() == [best]
 
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ..recipe import Recipe
 from .locator import Locator
-from .network import Trunk, full_precision
+from .network import Trunk
 
 PROPOSALS = 64  # per picture; the usual 512 are for scenes with dozens of things in them
 
@@ -49,8 +49,7 @@ class MaskRcnn(Trunk):
 
     def loss(self, images: Tensor, instances: Tensor) -> Tensor:
         """`instances` numbers each fruit's pixels from 1."""
-        with full_precision():  # half would move its boxes by whole pixels
-            losses = self.head(list(images), list(map(_target, instances)))
+        losses = self.head(list(images), list(map(_target, instances)))
         return torch.stack(list(losses.values())).sum()
 
     def answer(self, images: Tensor) -> tuple[Tensor, ...]:

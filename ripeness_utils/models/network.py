@@ -1,8 +1,7 @@
 """A timm backbone under a head."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -135,7 +134,7 @@ class Network(Trunk):
 
     def logits(self, features: Tensor) -> Tensor:
         # Half precision is too coarse for the thresholds, and the head costs next to nothing.
-        with full_precision():
+        with torch.autocast("cuda", enabled=False), torch.autocast("cpu", enabled=False):
             return self.head(features.float())
 
     def loss(self, images: Tensor, *targets: Tensor) -> Tensor:
@@ -178,12 +177,6 @@ class _Countdown(nn.Linear):
 
     def forward(self, features: Tensor) -> Tensor:
         return super().forward(features) / 5  # or the head's rate would throw it about
-
-
-@contextmanager
-def full_precision() -> Iterator[None]:
-    with torch.autocast("cuda", enabled=False), torch.autocast("cpu", enabled=False):
-        yield
 
 
 def save_weights(weights: dict[str, Tensor], file: Path) -> None:

@@ -5,13 +5,15 @@ from contextlib import AbstractContextManager, nullcontext
 import torch
 from torch import nn
 
+from ..models.mask_rcnn import MaskRcnn
 from ..recipe import Recipe
 
 
 def training_precision(recipe: Recipe, network: nn.Module, device: str) -> torch.dtype:
     # A CPU's grouped convolutions, as in a MobileNet, are slower in half precision.
     grouped = any(isinstance(layer, nn.Conv2d) and layer.groups > 1 for layer in network.modules())
-    if not recipe.half_precision or (grouped and device == "cpu"):
+    boxed = isinstance(network, MaskRcnn)  # its boxes would move by whole pixels
+    if not recipe.half_precision or boxed or (grouped and device == "cpu"):
         return torch.float32
     if device.startswith("cuda"):
         # Older cards such as the T4 claim bfloat16, but emulate it slowly.
