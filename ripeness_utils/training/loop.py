@@ -64,7 +64,7 @@ def _start(run: Job, device: str) -> TrainingState:
     optimiser: torch.optim.Optimizer
     if recipe.optimiser == "adamw":
         optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
-    else:  # not fused, which leaves its momentum unset if a loss scaler skips the first step
+    else:  # fused SGD would leave its momentum unset if a loss scaler skips the first step
         optimiser = torch.optim.SGD(groups, momentum=0.9, weight_decay=recipe.weight_decay)
     scaled = training_precision(recipe, network, device) == torch.float16
     return TrainingState(network, optimiser, torch.amp.GradScaler(enabled=scaled))

@@ -89,12 +89,10 @@ def init_project(folder: Path, study: str) -> None:
         raise WorkbookError(
             f"Nothing was copied, since these would be overwritten: {', '.join(taken)}."
         )
+    # The other notebooks keep their built-in studies.
+    own = {*CHAPTERS[:6], *chapters_of(load_study(study_file(study)))}
     for name in ("notebooks", "data/self_collected"):
         (folder / name).mkdir(parents=True, exist_ok=True)
-    own = {
-        *CHAPTERS[:6],
-        *chapters_of(load_study(study_file(study))),
-    }  # the rest keep their studies
     for file, original in copies.items():
         text = original.read_text(encoding="utf-8")
         if file.stem in own:
