@@ -3,14 +3,12 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 WORKERS = min(os.cpu_count() or 1, 8)  # each may hold a huge photo
 
-T = TypeVar("T")
 
-
-def in_threads(work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+def in_threads[T](work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
     """Results in order. Pillow, numpy and ONNX Runtime all free the interpreter as they work."""
     with ThreadPoolExecutor(WORKERS) as pool:
         yield from pool.map(work, items)

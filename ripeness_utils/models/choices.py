@@ -1,6 +1,7 @@
 """Checking a user's backbone and device before any work is done."""
 
 import difflib
+import re
 
 import torch
 
@@ -13,11 +14,25 @@ from .locator import Locator
 
 
 def pick_device(name: str | None) -> str:
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    present = ["cuda", *gpus] if torch.cuda.is_available() else []
+    cards = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+    gpus = [f"cuda:{index}" for index in cards if _has_kernels(index)]
+    too_old = [f"cuda:{index}" for index in cards if not _has_kernels(index)]
+    if ("cuda:0" if name == "cuda" else name) in too_old:
+        raise WorkbookError(
+            f"The NVIDIA card {name} is too old for torch {torch.__version__}, which has kernels "
+            f"for {', '.join(torch.cuda.get_arch_list())}. Use --device cpu."
+        )
+    present = ["cuda", *gpus] if "cuda:0" in gpus else gpus
     present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
     refuse_unknown("or absent device", [name or present[0]], present)
     return name or present[0]
+
+
+def _has_kernels(card: int) -> bool:
+    """torch calls a card available even if it is older than all that torch was built for."""
+    built_for = re.findall(r"sm_(\d+)", " ".join(torch.cuda.get_arch_list()))  # none for AMD's
+    major, minor = torch.cuda.get_device_capability(card)
+    return 10 * major + minor >= min(map(int, built_for), default=0)
 
 
 def check_networks(study: Study) -> None:

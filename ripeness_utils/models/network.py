@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -18,7 +18,6 @@ from ..threads import parts
 from .backbones import create_backbone, he_uniform
 from .heads import HEADS
 
-T = TypeVar("T")
 _ONE_AT_A_TIME = threading.Lock()  # torch uses all cores anyway, and Apple's GPUs take one thread
 
 
@@ -83,7 +82,7 @@ class Trunk(nn.Module):
     def answering(self) -> nn.Module:
         return _Answering(self).eval()
 
-    def rehearse(self, step: Callable[[Tensor], T], recipe: Recipe) -> T:
+    def rehearse[T](self, step: Callable[[Tensor], T], recipe: Recipe) -> T:
         """Try a step on a blank picture, for the shapes that it gives."""
         try:
             with torch.no_grad():

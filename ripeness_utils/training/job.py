@@ -156,7 +156,7 @@ def _code_fingerprint() -> str:
     return digest([_meaning((package / file).read_bytes()) for file in CODE])
 
 
-@cache  # Python 3.11's parser is not safe in threads, and takes a while
+@cache  # parsing takes a while
 def _meaning(source: bytes) -> str:
     return re.sub(r'(?s)""".*?"""', "", ast.unparse(ast.parse(source)))
 
