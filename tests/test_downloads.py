@@ -1,11 +1,16 @@
+import errno
+import os
+import stat
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from conftest import save_noise
 
-from ripeness_utils.sources.base import Source
+from ripeness_utils.sources.base import Places, Source
 from ripeness_utils.sources.download import Unavailable
+from ripeness_utils.study import BUILT_IN, load_study
 
 FILES = {
     "set/Training/Tomato 1/0.jpg": "red",
@@ -59,7 +64,64 @@ def test_git_brings_the_pinned_files_with_progress(upstream, tmp_path, capfd):
     Source(download=upstream).fetch(tmp_path / "data/fruit")
     wanted = {name.removeprefix("set/"): text for name, text in FILES.items() if "Tomato" in name}
     assert contents(tmp_path / "data/fruit") == wanted
-    assert "(3/3)" in capfd.readouterr().err  # three files crossed the wire, not five
+    [bar] = capfd.readouterr().err.rstrip().split("\n")
+    assert "Downloading fruit: 100%" in bar and "3/3" in bar  # three files crossed, not five
+    assert list((tmp_path / "data").iterdir()) == [tmp_path / "data/fruit"]
+
+
+def test_read_only_leftovers_are_removed_as_on_windows(upstream, tmp_path, monkeypatch):
+    def unlink_as_on_windows(path, *, dir_fd=None, unlink=os.unlink):
+        if not os.stat(path, dir_fd=dir_fd).st_mode & stat.S_IWUSR:
+            raise PermissionError(errno.EACCES, "Access is denied", path)
+        unlink(path, dir_fd=dir_fd)
+
+    (pack := tmp_path / "data/.fruit.partial/fruit.git/a.pack").parent.mkdir(parents=True)
+    pack.touch(0o444)
+    monkeypatch.setattr(os, "unlink", unlink_as_on_windows)
+    Source(download=upstream).fetch(tmp_path / "data/fruit")
+    assert list((tmp_path / "data").iterdir()) == [tmp_path / "data/fruit"]
+
+
+def published(tmp_path, source, names):
+    """A built-in study's source, from a stand-in for its repository."""
+    folder = tmp_path / "published"
+    for name in names:
+        (file := folder / source.download.path / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(name)
+    for command in ("init -q", "config uploadpack.allowFilter true", "add .", "commit -qm all"):
+        git(folder, *command.split())
+    here = {"repository": folder.as_uri(), "commit": git(folder, "rev-parse", "HEAD")}
+    return source.model_copy(update={"download": source.download.model_copy(update=here)})
+
+
+@pytest.mark.parametrize(
+    ("study", "name", "used", "unused"),
+    [
+        (
+            "ripeness",
+            "tomato_enalis",
+            ["train/Unripe/u (135).jpg", "val/Ripe/r (426).jpg"],
+            ["train/Unripe/u (136).jpg", "val/Ripe/r (425).jpg", "val/Damaged/d (1).jpg"],
+        ),
+        *(
+            (study, "not_fruit", ["n01440764_tench.JPEG"], ["n03461385_grocery_store.JPEG"])
+            for study in ("ripeness", "mango-paper")
+        ),
+        ("avocado", "avocado_hass", ["T10_d01_004_a_1.jpg"], ["T10_d01_005_a_1.jpg"]),
+    ],
+)
+def test_only_what_a_study_uses_is_downloaded(tmp_path, study, name, used, unused):
+    study = load_study(BUILT_IN[study])
+    published(tmp_path, (study.sources | study.others)[name], used + unused).fetch(tmp_path / name)
+    assert sorted(contents(tmp_path / name)) == used
+
+
+def test_an_earlier_download_loses_the_shop_but_not_a_users_own_photos(tmp_path):
+    for name in ("n01440764_tench.JPEG", "n03461385_grocery_store.JPEG", "my cat.jpg"):
+        save_noise(tmp_path / "not_fruit" / name, 0)
+    source = load_study(BUILT_IN["ripeness"]).others["not_fruit"]
+    listing = source.read("not_fruit", [], Places(tmp_path, tmp_path, tmp_path))
+    assert [each.name for each in listing.specimens] == ["my cat", "n01440764_tench"]
 
 
 @pytest.mark.parametrize(
@@ -120,7 +182,8 @@ def url():
 def test_web_files_arrive_with_progress(url, tmp_path, capfd):
     Source(download={"url": url, "files": ["data/a", "b"]}).fetch(tmp_path / "set")
     assert contents(tmp_path / "set") == {"data/a": "whole", "b": "whole"}
-    assert "100%" in capfd.readouterr().err
+    [bar] = capfd.readouterr().err.rstrip().split("\n")
+    assert "Downloading set: 100%" in bar
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 """What every kind of source has in common."""
 
+import errno
 import math
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Annotated, ClassVar, Literal, Self
 
 import pandas as pd
@@ -107,6 +107,10 @@ class Source(Settings):
         """Of its rows, once split, those that might show a test fruit although in another group."""
         return []
 
+    def uses(self, file: PurePath) -> bool:
+        """Whether a file is worth downloading, by its name."""
+        return True
+
     def fetch(self, folder: Path) -> None:
         """Download into `folder`, unless it is there already."""
         if self.download is None or folder.exists():
@@ -114,7 +118,8 @@ class Source(Settings):
         try:
             with staged(folder) as draft:
                 if not folder.exists():  # else another process fetched it while this one waited
-                    print(f"Downloading {folder.name} ...", file=sys.stderr, flush=True)
-                    self.download.fetch(draft)
+                    self.download.fetch(draft, self.uses)
         except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):  # going on would only fail later
+                raise
             raise Unavailable(f"it cannot be saved in the data folder ({error.strerror})") from None

@@ -1,9 +1,10 @@
 """Public sets with labels of their own: in folder names, or in file names."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, Literal
 
 import pandas as pd
@@ -53,14 +54,18 @@ class Folders(Labelled):
         for path in files:
             label = path.parent.name
             stem, group = (stem_in(root, file) for file in (path, firsts.get(path, path)))
-            number, more = int([0, *re.findall(r"\d+", path.stem)][-1]), {}
             if self.run_length > 1:
-                group = f"{label} run {number // self.run_length + 1}"
-            first, last = self.originals.get(label, (number, number))
-            if not first <= number <= last:
-                more["reason"] = "an altered copy, by its number"
+                group = f"{label} run {_number(path) // self.run_length + 1}"
+            more = {} if self._is_original(path) else {"reason": "an altered copy, by its number"}
             specimens.append(self._specimen(path, stem, group, label, **more))
         return self._listing(self._joined(specimens))
+
+    def uses(self, file: PurePath) -> bool:
+        return file.parent.name in self.labels and self._is_original(file)
+
+    def _is_original(self, file: PurePath) -> bool:
+        first, last = self.originals.get(file.parent.name, (0, math.inf))
+        return first <= _number(file) <= last
 
     def too_close(self, rows: pd.DataFrame) -> list[int]:
         """A longer `burst` would chain most photos together. This costs only training ones."""
@@ -114,6 +119,11 @@ class Named(Labelled):
                     )
                 )
         return self._listing(specimens)
+
+
+def _number(file: PurePath) -> int:
+    """The last one in its name."""
+    return int([0, *re.findall(r"\d+", file.stem)][-1])
 
 
 def _found(pattern: re.Pattern[str] | None, name: str) -> str:

@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 from ..files import digest
 from ..photos import is_photo, list_files
 from .base import Listing, Places, Source, Specimen, stem_in
-from .download import Unavailable
+from .download import GitFiles, Unavailable
 
 
 class Others(Source):
@@ -16,6 +16,9 @@ class Others(Source):
     def read(self, name: str, grades: Sequence[str], places: Places) -> Listing:
         root = places.downloads / name
         photos = {stem_in(root, path): path for path in filter(is_photo, list_files(root))}
+        if isinstance(git := self.download, GitFiles):  # an earlier download may hold more
+            names = {stem: path.relative_to(root).as_posix() for stem, path in photos.items()}
+            photos = {s: photos[s] for s, n in names.items() if git.lists(n) or not git.matches(n)}
         if not photos:
             raise Unavailable("the data folder holds none of its photos")
         taken = sorted(sorted(photos, key=digest)[: self.limit])
