@@ -5,6 +5,8 @@ python benchmarks/speed.py study grade      some parts
 """
 
 import re
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -142,6 +144,20 @@ class Benchmark:
             f"{baseline['val_mae'].min():.3f}",
             *(Timed(h["seconds"][h["val_mae"] <= goal + 1e-6].min()) for h in (light, baseline)),
         )
+
+    def busy(self) -> Iterator[Row]:
+        """The baseline here is the same training on a quiet machine, with another seed."""
+        for study, epochs in (("sketchbook", 60), ("mango", 2)):
+            book = self._book(study, heads="ce", seeds="1,2", overrides={"epochs": epochs})
+            quiet = self._history(book.runs[0])["seconds"].sum()
+            with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
+                try:
+                    busy = self._history(book.runs[1])["seconds"].sum()
+                finally:
+                    other.kill()
+            yield Row(
+                f"{epochs} epochs of `{study}`, beside a busy process", *map(Timed, (busy, quiet))
+            )
 
     def start(self) -> Iterator[Row]:
         yield Row("`ripeness --help`", ripeness("--help"))

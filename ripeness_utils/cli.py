@@ -109,22 +109,23 @@ def grade(
         Path | None,
         Option(metavar="DIR", help="A study's results or its grader. Default: reports/ripeness."),
     ] = None,
-    csv: Annotated[Path | None, Option(metavar="FILE", help="Also write the table here.")] = None,
+    csv: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the table here, as .csv or .xlsx.")
+    ] = None,
     storage: Annotated[
         str | None, Option(help="How the fruit is kept, such as 10, 20 or ambient. Days need it.")
     ] = None,
 ) -> None:
     """Grade photos with a saved grader. The exit status is 1 if any cannot be read."""
     with _plain_errors():
-        # `--csv *.jpg` would otherwise write over the first photo.
-        if csv and csv.exists() and (csv.is_dir() or csv.suffix.lower() not in (".csv", ".txt")):
-            raise WorkbookError(f"--csv would write over {csv}, which is no .csv file.")
         from tqdm import tqdm
 
-        from .files import csv_text
         from .grading.almanac import in_words
         from .grading.grader import Grader, list_photos
+        from .grading.table_file import check_destination, save_table
 
+        if csv:
+            check_destination(csv)
         model = model or _default_model()
         skipped: list[Path] = []
         photos, grader = list_photos(paths, skipped), Grader.load(model)
@@ -148,8 +149,7 @@ def grade(
         for row in unreadable.itertuples():
             typer.echo(f"Cannot read {row.path}: {row.reason}.", err=True)
         if csv:
-            csv.parent.mkdir(parents=True, exist_ok=True)
-            csv.write_text(csv_text(table), encoding="utf-8", newline="\n")
+            save_table(table, csv)
     raise typer.Exit(int(not unreadable.empty))
 
 

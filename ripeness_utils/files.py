@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +11,6 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from filelock import FileLock, Timeout
 
 
@@ -27,38 +27,93 @@ def locked(lock_file: Path, waiting_for: str) -> Iterator[None]:
     try:
         yield
     finally:
+        with suppress(OSError):  # Windows deletes no open file; there, release() does it
+            lock_file.unlink()  # while we hold it, or we might delete the next holder's
         lock.release()
+
+
+@contextmanager
+def naming(target: Path) -> Iterator[None]:
+    """A write that fails, as on a full disk, does not say which file it was for."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename and ".partial" not in str(error.filename):
+            raise
+        raise OSError(error.errno, error.strerror or str(error), str(target)) from None
+
+
+@contextmanager
+def _draft_of(target: Path) -> Iterator[Path]:
+    scratch = target.with_name(f".{target.name}.partial")
+    with naming(target), locked(target.with_name(f".{target.name}.lock"), f"writing {target}"):
+        remove_folder(scratch)  # left by a killed process
+        scratch.mkdir()
+        try:
+            yield scratch / target.name
+        finally:
+            with suppress(OSError):
+                remove_folder(scratch)
 
 
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """Yield a path at which to make a file or folder, which becomes `target` only once whole."""
-    yard = target.with_name(f".{target.name}.partial")
-    with locked(target.with_name(f".{target.name}.lock"), f"writing {target}"):
-        shutil.rmtree(yard, ignore_errors=True)  # left by a killed process
-        yard.mkdir()
-        try:
-            yield yard / target.name
-            # A folder that another process finished meanwhile is as good as ours.
-            if not target.is_dir():
-                (yard / target.name).replace(target)
-        finally:
-            shutil.rmtree(yard, ignore_errors=True)
+    with _draft_of(target) as draft:
+        yield draft
+        if not draft.exists() and target.is_dir():  # another process made it meanwhile
+            return
+        draft.replace(target)
+
+
+@contextmanager
+def replacing_folder(target: Path) -> Iterator[Path]:
+    """Yield a copy of the folder to change, which then takes its place in one piece.
+
+    That takes two renames. A process that is killed between them leaves `whole_folder(target)`.
+    """
+    target = target.resolve()
+    with _draft_of(target) as draft:
+        if (current := whole_folder(target)).is_dir():
+            shutil.copytree(current, draft, symlinks=True)
+        draft.mkdir(exist_ok=True)
+        yield draft
+        if target.exists():
+            remove_folder(_previous(target))
+            target.rename(_previous(target))
+        draft.rename(target)
+        remove_folder(_previous(target))
+
+
+def whole_folder(target: Path) -> Path:
+    """The folder, or its last version if replacing it was cut short."""
+    return target if target.exists() else _previous(target.resolve())
+
+
+def _previous(target: Path) -> Path:
+    return target.with_name(f".{target.name}.previous")
+
+
+def remove_folder(folder: Path) -> None:
+    """Also on Windows, which refuses to delete read-only files such as git's packs."""
+
+    def unprotect(remove: Callable[[str], object], path: str, error: BaseException) -> None:
+        if not isinstance(error, PermissionError):
+            raise error
+        Path(path).chmod(stat.S_IRWXU)
+        remove(path)
+
+    if folder.exists():
+        shutil.rmtree(folder, onexc=unprotect)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with staged(path) as draft:
+        draft.write_bytes(content)
 
 
 def write_text(path: Path, text: str) -> None:
-    with staged(path) as draft:
-        draft.write_text(text, encoding="utf-8", newline="\n")
-
-
-def write_csv(path: Path, table: pd.DataFrame) -> None:
-    write_text(path, csv_text(table))
-
-
-def csv_text(table: pd.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    inert = table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
-    return inert.to_csv(index=False, lineterminator="\n")
+    write_bytes(path, text.encode())
 
 
 def file_digest(path: Path | str) -> str:
@@ -89,7 +144,7 @@ def write_array(file: Path, parts: Iterable[np.ndarray], rows: int) -> None:
                 header = np.lib.format.header_data_from_array_1_0(part)
                 header["shape"] = (rows, *part.shape[1:])
                 np.lib.format.write_array_header_1_0(stream, header)
-            part.tofile(stream)
+            stream.write(part.data)
 
 
 def digest(*values: object) -> str:

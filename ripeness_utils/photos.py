@@ -4,6 +4,7 @@ import io
 import os
 import re
 import warnings
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -48,11 +49,21 @@ def is_photo(file: Path) -> bool:
 
 
 def list_files(folder: Path) -> list[Path]:
-    """Every file below `folder` that someone put there, in the same order on every system."""
-    files = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not _is_litter(name)]
-        files += [Path(parent, name) for name in names if not _is_litter(name)]
+    """Every file below `folder` that someone put there, in the same order on every system.
+
+    Links are followed, but each folder is read once, and under its own name if it has one here.
+    """
+    files, seen = [], set(folder.resolve().parents)  # a link to one of these leads in a circle
+    waiting = deque([folder])
+    while waiting:
+        for parent, folders, names in os.walk(waiting.popleft()):
+            if (real := Path(parent).resolve()) in seen:
+                folders.clear()
+                continue
+            seen.add(real)
+            folders[:] = sorted(name for name in folders if not _is_litter(name))
+            waiting += [Path(parent, name) for name in folders if Path(parent, name).is_symlink()]
+            files += [Path(parent, name) for name in names if not _is_litter(name)]
     for file in files:
         if re.search("[\udc80-\udcff]", str(file)):
             raise WorkbookError(f"Rename {str(file)!a}: its name is not valid text.")

@@ -12,6 +12,17 @@ Scaling = Literal["backbone", "centred", "dataset"]
 Background = Literal["none", "canny", "mask_rcnn", "fast"]
 TRAINED_REMOVERS = ("mask_rcnn", "fast")
 Cut = Literal["box", "splash", "both"]
+SCENE_KEYS: tuple[str, ...] = (
+    "crop",
+    "smallest",
+    "largest",
+    "pasted",
+    "bunches",
+    "hands",
+    "leaves",
+    "faded",
+)
+SCENE_KEYS += ("greened", "tint")
 
 
 class Recipe(Settings):
@@ -52,7 +63,7 @@ class Recipe(Settings):
     brightness: float = Field(default=0.25, ge=0, lt=1)
     contrast: float = Field(default=0.25, ge=0, lt=1)
     mirrored: bool = False  # grade by the mean features of a photo's four mirror images
-    # A study with a locator stages scenes, by these in place of `min_crop_area`.
+    # A study with a locator stages scenes, by these in place of `min_crop_area` and `zoom`.
     crop: bool = True  # grade the fruit's box, not the whole frame
     smallest: float = Field(default=0.65, gt=0)  # the fruit's length over the picture's side
     largest: float = Field(default=1.3, gt=0)
@@ -65,3 +76,23 @@ class Recipe(Settings):
     tint: Share = 0.15  # how far the light's colour strays from white
     akin: list[NonNegativeInt] = Field(default_factory=list)  # the locator's hint: see Locator
     pyramid: int = Field(default=256, ge=8)  # channels in Mask R-CNN's new layers
+
+    def unused_keys(self, *, locator: bool) -> dict[str, str]:
+        """The keys that change nothing when this recipe trains a head, each with the reason."""
+        unused = {"akin": "it is for [locator]", "pyramid": "it is for [removal.mask_rcnn]"}
+        if locator:
+            why = "a study with a locator sizes its fruit by smallest and largest"
+            unused |= dict.fromkeys(("min_crop_area", "zoom"), why)
+            if not (self.pasted or self.greened):
+                unused |= dict.fromkeys(("bunches", "faded"), "no fruit is pasted")
+        else:
+            unused |= dict.fromkeys(SCENE_KEYS, "only a study with a locator stages scenes")
+        if self.background == "none":
+            unused["cut"] = "no background is removed"
+        if self.schedule in ("cosine", "constant"):
+            unused |= dict.fromkeys(("decay", "decay_epochs"), f"the schedule is {self.schedule}")
+        if self.keep == "last" and not self.patience and self.schedule != "plateau":
+            unused["watch"] = "the last epoch is kept, whatever validation says"
+        if self.reconstruction:
+            unused["dropout"] = "an autoencoder does not use its backbone's dense layers"
+        return unused

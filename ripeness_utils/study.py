@@ -1,7 +1,7 @@
 """A study: one TOML file with the grades, the sources, the recipe and the grid of runs."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -30,7 +30,7 @@ DEFAULT, OFFLINE, FOLDED = "ripeness", "sketchbook", "leave-one-source-out"
 NOT_TESTS = ("train", "val", "calibration")
 
 
-def _as_list(value: object) -> Any:
+def as_list(value: object) -> Any:
     """The command line and papermill pass `42,7` as text and `7` as a number."""
     if isinstance(value, str):
         return [item.strip() for item in value.split(",")]
@@ -43,7 +43,7 @@ def _distinct(values: list[Any]) -> list[Any]:
     return values
 
 
-Listed = (BeforeValidator(_as_list), AfterValidator(_distinct), Field(min_length=1))
+Listed = (BeforeValidator(as_list), AfterValidator(_distinct), Field(min_length=1))
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Name = Annotated[str, Field(pattern=r"^\w[\w-]*$")]  # becomes part of a path
 AnySource = Annotated[
@@ -155,10 +155,23 @@ class Study(Settings):
         parts = {}
         for name, cell in self.cells.items():
             changes = dict(cell)
-            heads = _as_list(changes.pop("heads", self.heads))
+            heads = as_list(changes.pop("heads", self.heads))
             recipe = Recipe.parse(self.recipe.model_dump() | changes, f"the cell {name}")
             parts[name] = self.model_copy(update={"recipe": recipe, "heads": heads, "cells": {}})
         return parts or {"": self}
+
+    def refuse_unused(self, keys: Iterable[str]) -> None:
+        """A key that changes none of the runs would pass for an experiment that found nothing."""
+        recipes = [part.recipe for part in self.parts().values()]
+        unused = [recipe.unused_keys(locator=bool(self.locator)) for recipe in recipes]
+        for key in keys:
+            if all(key in each for each in unused):
+                why = unused[0][key]
+            elif key == "days_loss" and not self.days:
+                why = "the study has no days"
+            else:
+                continue
+            raise WorkbookError(f"Setting {key} has no effect in this study: {why}.")
 
     def unpasted(self) -> "Study":
         """For photos that keep their own grounds, less the cells that would then repeat another."""
@@ -203,7 +216,7 @@ class Study(Settings):
         if cells is not None:
             if not self.cells:
                 raise WorkbookError("This study has no cells. Try the mango-paper study.")
-            names = _as_list(cells)
+            names = as_list(cells)
             refuse_unknown("cell", names, self.cells)
             values["cells"] = {name: values["cells"][name] for name in names}
             if not any({"background", "clutter"} & set(cell) for cell in values["cells"].values()):

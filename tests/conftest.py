@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import settings
 from PIL import Image
 
@@ -43,6 +44,14 @@ def no_network():
             patch.setenv(name, f"http://127.0.0.1:{closed.getsockname()[1]}")
         patch.setenv("no_proxy", "127.0.0.1,localhost")
         patch.delenv("RIPENESS_DATA", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fixed_threads():
+    """Tests compare predictions to the last bit, and those follow the number of threads."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", str(torch.get_num_threads()))
         yield
 
 

@@ -3,24 +3,39 @@
 import base64
 import io
 import re
+import shutil
+import time
 
 import pandas as pd
 import pytest
-from conftest import GRADES, save_noise
+from conftest import GRADES, save_noise, write_tiny_study
+from PIL import Image
 
 from ripeness_utils.analysis.verdicts import Verdicts
 from ripeness_utils.grading.bench import Bench
+from ripeness_utils.grading.clicks import PAUSE
 from ripeness_utils.grading.collection import Collection
 from ripeness_utils.grading.export import save_grader
 from ripeness_utils.grading.jury import Jury
 from ripeness_utils.training.loop import train
+from ripeness_utils.workbook.book import open_workbook
 from ripeness_utils.workbook.notebook import open_bench, update_grader
 
 
-@pytest.fixture
-def results(tiny):
-    for run in tiny().runs:
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """A study with a saved grader, made once: exporting it takes seconds."""
+    study = write_tiny_study(folder := tmp_path_factory.mktemp("bench"))
+    book = open_workbook(study=str(study), out=folder / "out", device="cpu", prepare=False)
+    for run in book.runs:
         train(run)
+    update_grader(book)
+    return book.folder / "runs"
+
+
+@pytest.fixture
+def results(tiny, finished):
+    shutil.copytree(finished, tiny().folder / "runs")
     return tiny().results()
 
 
@@ -115,6 +130,7 @@ def test_label_save_and_undo(bench, tmp_path):
     assert len(save("Turning")) == 2 and "already, as banana/Unripe/" in panel.message.value
     panel.undo.click()
     assert (ripe.exists(), unripe.exists(), panel.undo.disabled) == (True, False, False)
+    time.sleep(PAUSE)
     panel.undo.click()
     assert panel.undo.disabled and "1 of 50" not in panel.counts.value
 
@@ -127,6 +143,47 @@ def test_a_photo_that_arrives_leaves_a_label_in_the_making_alone(bench, tmp_path
     assert (panel.photo.value, panel.fruit.value, panel.grade.value) == (0, "mango", "Ripe")
     panel.save.click()
     assert panel.photo.value == 1
+
+
+def label(bench, grade="Ripe"):
+    panel = bench.labelling
+    panel.fruit.value, panel.grade.value = "banana", grade
+    panel.save.click()
+    return panel
+
+
+def test_a_double_click_is_one_action(bench, tmp_path):
+    for seed in range(3):
+        upload(bench, f"{seed}.png", save_noise(tmp_path / f"{seed}.png", seed).read_bytes())
+    for _ in range(2):
+        (panel := label(bench)).save.click()
+        assert "Saved as" in panel.message.value
+    panel.undo.click(), panel.undo.click()
+    assert len(list(tmp_path.glob("collection/banana/Ripe/*"))) == 1
+    bench.path.value = str(tmp_path / "0.png")
+    for button in (bench.grade_path, bench.tray.children[0].children[1]):
+        button.click(), button.click()
+    assert len(bench.table()) == 5
+
+
+def test_after_a_refusal_the_form_takes_the_next_photo(bench, tmp_path):
+    first, second = (save_noise(tmp_path / f"{seed}.png", seed).read_bytes() for seed in range(2))
+    for name in ("a.png", "a again.png"):
+        upload(bench, name, first)
+        panel = label(bench)
+    assert "already" in panel.message.value
+    upload(bench, "b.png", second)
+    assert (panel.photo.label, panel.grade.value, panel.message.value) == ("3. b.png", None, "")
+    assert "Saved as" in label(bench).message.value
+
+
+def test_the_picture_that_is_shown_is_saved_though_its_file_was_replaced(bench, tmp_path):
+    Image.new("RGB", (40, 40), "yellow").save(photo := tmp_path / "latest.png")
+    bench.grade(photo, photo.name)
+    Image.new("RGB", (40, 40), "blue").save(photo)
+    label(bench)
+    with Image.open(*tmp_path.glob("collection/banana/Ripe/*")) as saved:
+        assert saved.getpixel((9, 9)) == pytest.approx((255, 255, 0), abs=3)
 
 
 def test_the_bench_opens_again_after_a_photo_was_collected(results, tiny, tmp_path):

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,7 @@ from ripeness_utils import Grader
 from ripeness_utils.analysis.verdicts import Verdicts
 from ripeness_utils.cli import app
 from ripeness_utils.errors import WorkbookError
+from ripeness_utils.grading.spec import read_spec
 from ripeness_utils.models.compiled import Compiled
 from ripeness_utils.training.loop import train
 from ripeness_utils.workbook.book import open_workbook
@@ -145,19 +148,21 @@ def test_a_damaged_or_newer_grader_is_refused_with_the_cause(moved, name, change
         Grader.load(moved)
 
 
-def test_a_grader_of_format_1_grades_as_it_did(book, moved):
-    photos = book.data.split("test")["path"][:8]
-    before, spec = (
-        Grader.load(moved).grade(photos),
-        json.loads((moved / "grader.json").read_bytes()),
-    )
-    keys = "grades fruits head members crop calibration notices checksum"
-    old = {key: spec[key] for key in keys.split()} | {"format": 1}
-    for part in ("network", "locator"):
-        old[part] = {key: spec[part][key] for key in ("backbone", "image_size", "akin")}
-    (moved / "grader.json").write_text(json.dumps(old))
-    (moved / "compiled.zip").unlink()
-    pd.testing.assert_frame_equal(Grader.load(moved).grade(photos), before, atol=2e-3)
+def test_the_released_spec_still_opens_and_says_all_that_we_write(moved):
+    """The sample is the default grader's, from the release of format 2."""
+    sample = ROOT / "tests/samples/grader-format-2.json"
+    released = json.loads(sample.read_bytes())
+    assert read_spec(sample).model_dump(mode="json") == released
+    assert json.loads((moved / "grader.json").read_bytes()).keys() == released.keys()
+
+
+def test_keys_that_are_called_unused_change_no_staged_run(book, tmp_path):
+    changes = {"zoom": 1.5, "min_crop_area": 0.3, "cut": "both", "decay": 0.5, "decay_epochs": 1}
+    changes |= {"akin": [1], "pyramid": 16}
+    run = book.runs[0]
+    assert changes.keys() == run.recipe.unused_keys(locator=True).keys()
+    train(twin := replace(run, recipe=run.recipe.model_copy(update=changes), study_folder=tmp_path))
+    assert (twin.probabilities() == run.probabilities()).all() and twin.key == run.key
 
 
 def test_grading_imports_no_torch_and_help_no_numpy(book, moved):
@@ -197,6 +202,14 @@ def test_a_run_does_not_depend_on_the_heads_before_it(book, tmp_path):
     assert (second.probabilities() == book.runs[0].probabilities()).all()
 
 
+def test_crops_of_another_size_leave_the_studys_own_runs_finished(book, tmp_path):
+    shutil.copytree(book.folder / "runs", tmp_path / "found/runs")
+    options = book.options.model_dump() | {"out": tmp_path}
+    train((other := open_workbook(**options | {"overrides": {"image_size": 40}})).locator)
+    assert other.locator.crops(other.data.photos[:1]).shape == (1, 40, 40, 4)
+    assert open_workbook(**options).runs[0].finished
+
+
 def test_a_folder_with_no_grader_says_how_to_make_one(tmp_path):
     photo = save_noise(tmp_path / "a.png", 0)
     assert "ripeness run" in ripeness("grade", photo, "--model", tmp_path).output
@@ -205,7 +218,9 @@ def test_a_folder_with_no_grader_says_how_to_make_one(tmp_path):
 def test_the_grader_carries_its_terms_and_no_path(book, moved):
     assert "Not for sale" in (moved / "model_card.md").read_text("utf-8")
     assert json.loads((moved / "grader.json").read_bytes())["format"] == 2
-    assert not any(bytes(book.folder.parent) in file.read_bytes() for file in moved.iterdir())
+    assert (moved / "compiled.zip").is_file()
+    for place in (book.folder.parent, ROOT, sys.prefix):
+        assert not any(str(place).encode() in file.read_bytes() for file in moved.iterdir())
 
 
 def test_no_fruit_lies_in_two_splits(book):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import papermill
 import pytest
 from conftest import GRADES, ROOT, finish, save_noise, start
@@ -5,6 +7,7 @@ from typer.testing import CliRunner
 
 from ripeness_utils.cli import app
 from ripeness_utils.study import BUILT_IN, load_study
+from ripeness_utils.training.loop import train
 from ripeness_utils.workbook.book import open_workbook
 from ripeness_utils.workbook.project import (
     CHAPTERS,
@@ -34,6 +37,12 @@ def refusal(*arguments):
         ("--set epochs", ["KEY=VALUE"]),
         ("--set backbone=resnet18", ["resnet18.tv_in1k"]),
         ("--set backbone=vit_tiny_patch16_224.augreg_in21k", ["image_size=112"]),
+        ("--set zoom=1.5", ["zoom has no effect", "smallest and largest"]),
+        ("--study course --set hands=0", ["hands has no effect", "locator"]),
+        ("--study course --set decay=0.5", ["decay has no effect", "cosine"]),
+        ("--study mango --set days_loss=1", ["days_loss has no effect"]),
+        ("--study mango --set watch=accuracy", ["watch has no effect"]),
+        ("--study mango-paper --cells vgg16 --set cut=both", ["cut has no effect"]),
         ("--device tpu", ["tpu", "cpu"]),
         ("--out my_study.toml", ["is a file"]),
     ],
@@ -74,6 +83,24 @@ def test_init_points_the_studys_notebooks_at_its_copy(tmp_path, study, extras):
         if papermill.inspect_notebook(file)["study"]["default"] == '"my_study.toml"'
     ]
     assert pointed == ["01", "02", "03", "04", "05", "06", *extras]
+
+
+def test_keys_that_are_called_unused_change_no_run(tiny, tmp_path):
+    changes = dict.fromkeys(
+        ["pasted", "bunches", "hands", "leaves", "faded", "greened", "tint"], 0.9
+    )
+    changes |= {"crop": False, "smallest": 0.1, "largest": 2, "akin": [1], "pyramid": 16}
+    changes |= {"cut": "both", "decay": 0.5, "decay_epochs": 1}
+    run = tiny().runs[0]
+    assert changes.keys() == run.recipe.unused_keys(locator=False).keys()
+    twin = replace(run, recipe=run.recipe.model_copy(update=changes), study_folder=tmp_path)
+    train(run), train(twin)
+    assert (twin.probabilities() == run.probabilities()).all() and twin.key == run.key
+
+
+def test_repeating_the_studys_own_value_is_no_change(tiny):
+    book = tiny(overrides={"epochs": "3", "rotation": "5"})
+    assert "The study's recipe was changed: rotation=5." in book.caveats
 
 
 def test_init_never_overwrites(project):

@@ -6,13 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import ROOT, finish, save_noise, start
+from conftest import GRADES, ROOT, finish, save_noise, start
 from PIL import Image
 
 from ripeness_utils import Grader
 from ripeness_utils.errors import WorkbookError
+from ripeness_utils.grading.collection import Collection
 from ripeness_utils.sources.drawn import draw
 from ripeness_utils.sources.labels import grade_of
+from ripeness_utils.study import load_study
 from ripeness_utils.workbook.book import open_workbook
 from ripeness_utils.workbook.own_study import write_own_study
 
@@ -203,12 +205,33 @@ def test_bursts_are_one_fruit_unless_that_leaves_too_few(photos, name, groups):
     assert any("finer ones" in notice for notice in book.notices) == (groups == 24)
 
 
+@pytest.mark.parametrize("table", [False, True])
+def test_the_bench_adds_to_the_study_on_show_whatever_its_grades(photos, project, table):
+    grades = ",".join(GRADES)
+    fill(photos, *(f"{g}/{{n}}.png" for g in GRADES))
+    if table:
+        rows = [f"{g}/{n}.png,{g},{g}{n}" for g in GRADES for n in range(8)]
+        (photos / "labels.csv").write_text("\n".join(["file,grade,fruit_id", *rows]))
+    book = opened(photos, grades)
+    collection = Collection.of(book.study, project)
+    new = collection.add(save_noise(project / "new.png", 99), "fruit", "Ripe")
+    again = collection.add(book.data.split("test")["path"].iloc[0], "fruit", "Unripe")
+    assert not list(project.glob("data/self_collected/*"))
+    used = opened(photos, grades).data.photos.set_index("path")
+    assert len(used) == 34 and used.loc[str(new), "grade"] == "Ripe"
+    twice = used.loc[[str(again), book.data.split("test")["path"].iloc[0]]]
+    assert twice["split"].nunique() == 1  # or it would be trained on and tested on
+
+
+def test_a_study_that_takes_no_photos_in_collects_none(tmp_path):
+    (tmp_path / "mine.toml").write_text('based_on = "ripeness"\nsources.self_collected = false')
+    assert Collection.of(load_study(tmp_path / "mine.toml"), tmp_path) is None
+
+
 def test_results_never_land_among_the_photos(photos):
     fill(photos, *(f"{g}/{{n}}.png" for g in SCALE))
     with pytest.raises(WorkbookError, match="Change --out"):
         write_own_study(photos, "green,red", photos.parent, quick=False)
-    (photos.parent / "out/my crop/grader").mkdir(parents=True)
-    assert "holds the results of other photos" in refusal(photos)
 
 
 def test_from_a_folder_to_a_report_that_finds_a_wrong_label_and_a_grader(photos, tmp_path):

@@ -76,14 +76,15 @@ def test_a_compiled_locator_takes_both_of_its_sizes():
 @pytest.mark.parametrize(
     "probabilities",
     [
-        lambda logits: torch.from_numpy(logits.detach().numpy()).softmax(1),  # traced as a constant
+        lambda logits: logits.softmax(1) + torch.compiler.is_exporting(),  # other answers
         lambda logits: logits.lgamma().softmax(1),  # not in ONNX
     ],
 )
-def test_a_head_that_would_compile_wrongly_stays_in_torch(probabilities):
+def test_a_head_that_would_compile_wrongly_stays_in_torch_and_says_so(probabilities, capsys):
     network = Network(TINY, "ce", 3)
     network.head.probabilities = probabilities
-    assert quickest(network, "cpu") is network
+    assert quickest(network, "cpu", lambda: compile_network(network)) is network
+    assert "The export to ONNX failed" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("room", "stagings"), [(2**20, 2), (3 * 48, 3), (0, 4)])

@@ -15,6 +15,7 @@ from bs4 import BeautifulSoup
 from conftest import GRADES, ROOT, finish, save_noise, start, write_tiny_study
 from playwright.sync_api import sync_playwright
 
+from ripeness_utils import Grader
 from ripeness_utils.errors import WorkbookError
 from ripeness_utils.training.loop import train
 from ripeness_utils.workbook.batch import run_study
@@ -116,6 +117,39 @@ def test_only_a_change_runs_the_other_notebooks_again(tiny, project, capsys):
     save_noise(project.parent / "own/banana/Mushy/a.png", 0)  # left out, but the report names it
     now = tiny(heads="ce")
     assert seal().holds() and not Seal(now, [now]).holds()
+
+
+def test_a_study_leaves_no_locks_or_drafts(done):
+    assert not [*done[0].folder.rglob("*.lock"), *done[0].folder.rglob("*.partial")]
+
+
+def test_a_narrowed_run_and_a_new_photo_leave_the_results_as_they_are(
+    tiny, kernel, tmp_path, capsys
+):
+    def saved():
+        names = ("metrics.csv", "report.html", "grader/grader.json", "heads.safetensors")
+        return [(book.folder / name).read_bytes() for name in names]
+
+    def notebook(chapter, **parameters):
+        parameters = {"study": book.options.study, "out": str(book.options.out)} | parameters
+        execute(kernel, notebook_file(chapter), copy := tmp_path / "copy.ipynb", parameters, print)
+        return copy.read_text("utf-8")
+
+    run_study(book := tiny(heads="ce", seeds="1,2"))
+    before = saved()
+    narrowed = run_study(tiny(heads="ce", seeds=2)).parent
+    assert narrowed == book.folder / "narrowed/heads-ce_seeds-2"
+    assert "stay as they are" in capsys.readouterr().err
+    assert [Grader.load(folder).spec.members for folder in (book.folder, narrowed)] == [2, 1]
+    assert pd.read_csv(narrowed / "metrics.csv")["seed"].tolist() == [2]
+    for chapter in ("03_evaluation", "05_demo"):
+        assert "stay as they are" in notebook(chapter, heads="ce", seeds=1)
+    assert saved() == before
+
+    save_noise(tmp_path / "own/banana/Ripe/new.png", 0)
+    for chapter in CHAPTERS[2:6]:
+        assert "One new photo awaits training" in notebook(chapter, heads="ce", seeds="1,2")
+    assert saved() == before
 
 
 def test_notebooks_share_a_process_but_no_variables(kernel, tmp_path):

@@ -11,7 +11,6 @@ from ..data.series import days_left
 from ..files import cached_array, digest, file_digest
 from ..models import clock, cues
 from ..models.clock import Clock, Sights, covering_width
-from ..models.compiled import quickest
 from ..threads import in_threads, parts
 from .comparison import MIN_FRUIT, paired_interval
 from .verdicts import Verdicts
@@ -215,7 +214,7 @@ def _readings(verdicts: Verdicts, photos: pd.DataFrame) -> np.ndarray:
     )
 
     def compute() -> Iterator[np.ndarray]:
-        networks = [quickest(run.network(), "cpu") for run in members]
+        networks = [run.reader("cpu") for run in members]
         return in_threads(
             lambda part: np.hstack(cues.read(networks, members[0].pixels(part), colour)),
             parts(photos, 32),

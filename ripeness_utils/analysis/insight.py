@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 
 from .. import scale
+from ..cores import use_free_cores
 from ..models.network import Network, to_images
 from ..training.runs import Run
 from .results import Results
@@ -45,13 +46,14 @@ def worst_mistakes(results: Results, head: str) -> pd.DataFrame:
 def saliency(network: Network, pixels: np.ndarray, of: Literal["grade", "score"]) -> np.ndarray:
     """N × H × W: the norm over RGB of the gradient of the predicted grade's probability, or of
     the ripeness score."""
+    use_free_cores()
     images = to_images(torch.as_tensor(pixels)).requires_grad_()
     probabilities = network.probabilities(network.eval()(images))
     if of == "score":
         target = probabilities @ torch.arange(probabilities.shape[1], dtype=probabilities.dtype)
     else:
         predicted = scale.DECODERS[network.head.decoder](probabilities.detach().numpy())
-        target = probabilities[np.arange(len(predicted)), predicted]
+        target = probabilities[torch.arange(len(predicted)), torch.from_numpy(predicted)]
     (gradient,) = torch.autograd.grad(target.sum(), images)
     return gradient.double().norm(dim=1).numpy()
 

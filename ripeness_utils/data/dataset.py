@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..files import digest, write_csv
+from ..files import digest
+from ..spreadsheets import write_csv
 from .pixels import at_size
 from .series import days_left
 
@@ -36,6 +37,10 @@ class Dataset:
     def fruits(self) -> list[str]:
         """The kinds of fruit that are trained on."""
         return sorted(set(self.split("train")["fruit"]))
+
+    @cached_property
+    def checksums(self) -> frozenset[str]:
+        return frozenset([*self.manifest["checksum"], *self.others["checksum"]]) - {""}
 
     def fingerprint(self, rows: pd.DataFrame) -> str:
         """Changes with a photo's content, grade or split, but not when the folders move."""

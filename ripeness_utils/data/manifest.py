@@ -35,6 +35,7 @@ COLUMNS = list(
 DEALT = ["group", "split", "reason"]
 USUAL = "usual"  # the storage of dated fruit that name none
 QUICK_CUT = "not needed for a quick run"
+NEW = "added since the last finished runs"
 LEAK = "it seems to show the same fruit as a test photo"
 NEIGHBOUR = "shot just before or after a test photo, so perhaps of the same fruit"
 COPY, CONFLICT = "an exact copy of another photo", "the same photo stands under two grades"
@@ -46,7 +47,15 @@ class TooFewPhotos(WorkbookError):
         self.lack, self.notices = lack, notices
 
 
-def gather(study: Study, places: Places, *, download: bool = True, quick: bool = False) -> Dataset:
+def gather(
+    study: Study,
+    places: Places,
+    *,
+    download: bool = True,
+    quick: bool = False,
+    known: frozenset[str] | None = None,
+) -> Dataset:
+    """With `known` checksums, it is the data set as it was before the other photos were added."""
     rows, notices = _list_sources(study, places, download)
     if _undecided(rows).empty:
         raise TooFewPhotos("no photos to train on (no real source could be had)", notices)
@@ -56,6 +65,8 @@ def gather(study: Study, places: Places, *, download: bool = True, quick: bool =
     size = study.recipe.image_size
     pixels, faults = cached_pixels(_usable(rows), size, places.cache / "pixels")
     rows.loc[: len(faults) - 1, "reason"] = [fault and f"unreadable: {fault}" for fault in faults]
+    if known:
+        rows.loc[_usable(rows[~rows["checksum"].isin(known)]).index, "reason"] = NEW
     _exclude_copies(rows)
     for name, usable in _usable(rows).groupby("source"):
         dealt, regrouped = _deal(usable, study.sources[name], places, pixels)
@@ -73,11 +84,20 @@ def gather(study: Study, places: Places, *, download: bool = True, quick: bool =
     rows.loc[rows["reason"] != "", "split"] = "excluded"
     notices += _gaps(rows, study, notices)
     others, lacking = list_others(study, places, download=download, quick=quick)
+    if known:
+        new_others = ~others["checksum"].isin(known)
+        notices.append(_awaiting((rows["reason"] == NEW).sum() + new_others.sum()))
+        others = others[~new_others].reset_index(drop=True)
     outlined, undrawn = list_outlined(study, places, download=download)
     dated = (rows.loc[rows["split"] == "train", "series"] != "").any()
     events = study.days.events if study.days and dated else {}
     notices += lacking + undrawn
     return Dataset(study.grades, rows, notices, pixels, others, outlined, events)
+
+
+def _awaiting(count: int) -> str:
+    photos = "One new photo awaits" if count == 1 else f"{count} new photos await"
+    return f"{photos} training. These are the last finished runs; run the study again for new ones."
 
 
 def _deal(

@@ -14,9 +14,10 @@ from ..analysis.day_findings import storage_name
 from ..errors import WorkbookError
 from ..figures.page import notice, show
 from ..figures.trays import jpeg
-from ..files import csv_text
 from ..models.finding import open_frame
 from ..photos import Photo, UnreadablePhoto, thumbnail
+from ..spreadsheets import csv_bytes
+from .clicks import on_click_once
 from .collection import Collection
 from .dropzone import Dropzone
 from .grader import list_photos
@@ -42,7 +43,7 @@ class Bench(widgets.VBox):
         self.dropzone = Dropzone(self.grade)
         self.path = widgets.Text(placeholder="or the path of a photo or a folder")
         self.grade_path = widgets.Button(description="Grade this path")
-        self.grade_path.on_click(lambda _: self._from_path())
+        on_click_once(self.grade_path, self._from_path, lambda: self.path.value)
         storages = jury.grader.almanac.storages
         choices = [("not given: no days", ""), *((storage_name(name), name) for name in storages)]
         self.storage = widgets.Dropdown(options=choices, description="Storage")
@@ -94,7 +95,7 @@ class Bench(widgets.VBox):
         for old in cards[CARDS:]:
             for widget in (*old.children, old):
                 widget.close()
-        content = base64.b64encode(csv_text(self.table()).encode("utf-8-sig")).decode()
+        content = base64.b64encode(csv_bytes(self.table())).decode()
         self.download.value = Markup(
             '<a download="grades.csv" href="data:text/csv;base64,{}" style="text-decoration:'
             'underline">Download the results ({}) as CSV</a>'
@@ -132,5 +133,5 @@ class Bench(widgets.VBox):
         button = widgets.Button(
             description=grade, tooltip="Grade this photo", layout={"width": "84px"}
         )
-        button.on_click(lambda _: self.grade(*captioned, own=False))
+        on_click_once(button, lambda: self.grade(*captioned, own=False), lambda: self.storage.value)
         return widgets.VBox([picture, button])

@@ -13,9 +13,11 @@ import numpy as np
 from PIL import Image
 
 from ..errors import WorkbookError
+from ..files import locked, write_bytes
 from ..photos import Photo, UnreadablePhoto, is_photo, list_files, open_photo, thumbnail
-from ..sources.collected import BENCH_NAME, Collected
+from ..sources.collected import BENCH_NAME, USUAL_FOLDER, Collected
 from ..sources.labels import grade_of
+from ..sources.own import Own
 from ..study import Study
 
 AIM = 50  # photos per fruit and grade
@@ -36,11 +38,16 @@ class Collection:
 
     @classmethod
     def of(cls, study: Study, project: Path) -> "Collection | None":
-        """None where no study would take the photos in."""
-        sources = [source for source in study.sources.values() if isinstance(source, Collected)]
-        if study.grades == list(GUIDE):  # the default study's scale
-            sources.append(Collected(kind="collected"))
-        return cls(sources[0].root(project), study.grades) if sources else None
+        """Where this study takes photos in. None if it takes none."""
+        for source in study.sources.values():
+            if isinstance(source, Collected):
+                return cls(source.root(project), study.grades)
+        for source in study.sources.values():
+            if isinstance(source, Own):
+                return cls(source.collection(project), study.grades)
+        if study.drawn and study.grades == list(GUIDE):  # it stands in for the default study
+            return cls(project / USUAL_FOLDER, study.grades)
+        return None
 
     def add(self, photo: Photo, fruit: str, grade: str, *, same_fruit: bool = False) -> Path:
         """Saves an upright sRGB copy with no metadata, under a name that no file has."""
@@ -59,11 +66,10 @@ class Collection:
                 raise WorkbookError(f"This photo is in the collection already, as {where}.")
         which = self._last_fruit(fruit) if same_fruit else secrets.token_hex(4)
         folder = self.folder / fruit / re.sub(r'[\\/:*?"<>|]|^\.', "-", grade)
-        folder.mkdir(parents=True, exist_ok=True)
         names = (folder / f"fruit-{which}-{number}.jpg" for number in count(1))
-        file = next(name for name in names if not name.exists())
-        with file.open("xb") as saved:
-            saved.write(content.getvalue())
+        with locked(self.folder / ".adding.lock", "adding a photo"):  # or both take one name
+            file = next(name for name in names if not name.exists())
+            write_bytes(file, content.getvalue())
         self.added.append(file)
         return file
 

@@ -17,7 +17,7 @@ from safetensors import safe_open
 
 from .. import scale
 from ..errors import WorkbookError
-from ..files import file_digest
+from ..files import file_digest, whole_folder
 from ..models import cues
 from ..models.compiled import Compiled, Reader
 from ..models.finding import Found, find, open_frame
@@ -43,7 +43,8 @@ class Grader:
     def load(cls, folder: str | Path) -> "Grader":
         """From a study's output folder, or from the `grader` folder in it, wherever that now is."""
         folder = Path(folder).expanduser()
-        spec_file = next((f for f in (folder / SPEC, folder / FOLDER / SPEC) if f.is_file()), None)
+        places = (whole_folder(place) / SPEC for place in (folder, folder / FOLDER))
+        spec_file = next(filter(Path.is_file, places), None)
         if spec_file is None:
             raise WorkbookError(
                 f"There is no saved grader in {folder}. `ripeness run` saves one in <out>/<study>."
@@ -137,16 +138,21 @@ class Grader:
 def list_photos(paths: Paths, skipped: list[Path] | None = None) -> list[Path]:
     """A file that is named is always tried. In a folder, those without a photo's ending are
     `skipped`."""
-    photos = []
+    photos, searched = [], set[Path]()
     for path in [paths] if isinstance(paths, str | Path) else paths:
         path = Path(os.path.expanduser(path))  # noqa: PTH111 (never raises)
-        files = list_files(path) if path.is_dir() else [path]
-        taken = {file for file in files if file == path or is_photo(file)}
-        if not taken:
+        if not path.is_dir():
+            photos.append(path)
+            continue
+        files = list_files(path)
+        if not any(map(is_photo, files)):
             raise WorkbookError(f"The folder {path} holds no photos ({', '.join(SUFFIXES)}).")
-        photos += [file for file in files if file in taken]
+        real = {folder: folder.resolve() for folder in {file.parent for file in files}}
+        files = [file for file in files if real[file.parent] not in searched]
+        searched.update(real.values())
+        photos += filter(is_photo, files)
         if skipped is not None:
-            skipped += [file for file in files if file not in taken]
+            skipped += [file for file in files if not is_photo(file)]
     return photos
 
 

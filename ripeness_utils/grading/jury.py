@@ -49,7 +49,8 @@ class Jury:
     @classmethod
     def load(cls, study_folder: Path) -> "Jury":
         """As it was saved, whatever has happened to the study's photos since."""
-        grader, weights = Grader.load(study_folder), load_file(study_folder / FILE)
+        grader, file = Grader.load(study_folder), study_folder / FILE
+        weights = load_file(file) if file.is_file() else {}  # the grader alone can still grade
         recipe, grades = grader.spec.network.recipe(), len(grader.spec.grades)
         heads = [head for head in HEADS if any(key.startswith(f"{head}.") for key in weights)]
         networks = {head: build_network(recipe, head, grades) for head in heads}

@@ -1,6 +1,10 @@
 """The bench's panel for adding its photos to the collection."""
 
+import io
+import tempfile
+import weakref
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import ipywidgets as widgets
@@ -10,13 +14,16 @@ from PIL import Image
 
 from ..figures.page import bullets, say, table
 from ..figures.trays import jpeg
-from ..photos import Photo
+from ..files import naming
+from ..photos import Crop, Photo
+from .clicks import on_click_once
 from .collection import AIM, GUIDE, Collection
 from .reporting import errors_in
 
 
 class _Offer(NamedTuple):
-    photo: Photo
+    start: int  # of its bytes, in the file of copies
+    length: int
     preview: bytes
     fruit: str
 
@@ -26,6 +33,11 @@ class Labelling(widgets.VBox):
         self.collection, self.fruits = collection, list(fruits)
         self._offers: list[_Offer] = []
         self._saved: list[int] = []
+        self._refused: tuple[object, ...] = ()  # the form, when it could not be saved
+        # What is saved must be what was shown, even if its file is replaced meanwhile. Hundreds
+        # of photos would not fit in memory, and this nameless file goes when the bench does.
+        self._copies = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._copies.close)
         self.photo = widgets.Dropdown(description="Photo", options=[])
         self.preview = widgets.Image(format="jpeg", layout={"width": "200px", "display": "none"})
         self.preview.layout.object_fit = "contain"
@@ -38,8 +50,8 @@ class Labelling(widgets.VBox):
         self.undo = widgets.Button(description="Undo", disabled=True)
         self.message, self.counts = widgets.HTML(), widgets.HTML()
         self.photo.observe(lambda _: self._show_photo(), "value")
-        self.save.on_click(lambda _: self._save())
-        self.undo.on_click(lambda _: self._undo())
+        on_click_once(self.save, self._save, lambda: (self._form(), len(self._saved)))
+        on_click_once(self.undo, self._undo, lambda: len(self._saved))
 
         line = Markup("<strong>{}</strong>: {}")
         guide = bullets(line.format(g, GUIDE[g]) for g in collection.grades if g in GUIDE)
@@ -55,14 +67,19 @@ class Labelling(widgets.VBox):
     def offer(self, photo: Photo, name: str, frame: Image.Image, fruit: str) -> None:
         preview = frame.copy()
         preview.thumbnail((400, 400), reducing_gap=1)
-        self._offers.append(_Offer(photo, jpeg(preview), fruit))
-        number, form = len(self._offers) - 1, (self.photo, self.fruit, self.grade)
-        filled_in = [field.value for field in form]
+        with naming(Path(tempfile.gettempdir())):
+            start, length = self._copies.seek(0, io.SEEK_END), self._copies.write(_content(photo))
+        self._offers.append(_Offer(start, length, jpeg(preview), fruit))
+        number, filled_in = len(self._offers) - 1, self._form()
         self.photo.options = [*self.photo.options, (f"{number + 1}. {name}", number)]
         self.photo.value = number
-        if None not in filled_in:  # a photo that arrives must not change a label in the making
-            for field, value in zip(form, filled_in, strict=True):
-                field.value = value
+        if None in filled_in or filled_in == self._refused:
+            self.message.value = ""
+        else:  # a photo that arrives must not change a label in the making
+            self.photo.value, self.fruit.value, self.grade.value, _ = filled_in
+
+    def _form(self) -> tuple[object, ...]:
+        return self.photo.value, self.fruit.value, self.grade.value, self.same_fruit.value
 
     def _show_photo(self) -> None:
         if self.photo.value is not None:
@@ -74,8 +91,11 @@ class Labelling(widgets.VBox):
     def _save(self) -> None:
         with errors_in(self.message):
             number, same = self.photo.value, self.same_fruit.value
-            photo = self._offers[number].photo
+            self._copies.seek(self._offers[number].start)
+            photo = io.BytesIO(self._copies.read(self._offers[number].length))
+            self._refused = self._form()  # unless it gets past the next line
             file = self.collection.add(photo, self.fruit.value, self.grade.value, same_fruit=same)
+            self._refused = ()
             self._saved.append(number)
             where = file.relative_to(self.collection.folder).as_posix()
             self.message.value = say(f"Saved as {where}. The next run takes it in.").data
@@ -85,6 +105,8 @@ class Labelling(widgets.VBox):
             self._refresh()
 
     def _undo(self) -> None:
+        if not self._saved:
+            return
         with errors_in(self.message):
             self.message.value = say(f"Removed {self.collection.undo().name}.").data
             self.photo.value = self._saved.pop()
@@ -98,3 +120,11 @@ class Labelling(widgets.VBox):
         caption = f"Photos in {self.collection.folder.name}, against the aim"
         self.counts.value = table(pd.DataFrame(rows, columns=["", *grades]), caption).data
         self.fruit.options = fruits
+
+
+def _content(photo: Photo) -> bytes:
+    assert not isinstance(photo, Crop)  # only a study's own photos are, and they are not offered
+    if isinstance(photo, str | Path):
+        return Path(photo).read_bytes()
+    photo.seek(0)
+    return photo.read()

@@ -15,5 +15,6 @@ def errors_in(message: widgets.HTML) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        text = str(error) if isinstance(error, WorkbookError) else f"That failed: {error!r}"
+        plain = isinstance(error, WorkbookError | OSError)  # an OSError's repr leaves out its path
+        text = str(error) if plain else f"That failed: {error!r}"
         message.value = show(notice([text])).data

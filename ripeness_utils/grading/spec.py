@@ -21,14 +21,13 @@ class Shape(Settings):
     backbone: str = Field(pattern=r"^[\w.-]+$")  # a timm name, never a place to fetch from
     image_size: int = Field(ge=32, le=1024)
     akin: list[int]
-    # Format 1 lacks the rest, and means these values.
-    scaling: Scaling = "backbone"
-    reconstruction: float = 0
-    mirrored: bool = False
-    days_loss: float = 0
-    background: Background = "none"
-    cut: Cut = "box"
-    pyramid: int = 256
+    scaling: Scaling
+    reconstruction: float
+    mirrored: bool
+    days_loss: float
+    background: Background
+    cut: Cut
+    pyramid: int
 
     @classmethod
     def of(cls, recipe: Recipe) -> "Shape":
@@ -41,18 +40,18 @@ class Shape(Settings):
 class Spec(Settings):
     """The contents of grader.json."""
 
-    format: Literal[1, 2] = 2
+    format: Literal[2] = 2
     grades: list[str]
     fruits: list[str]
     head: str
     members: PositiveInt
     network: Shape
     locator: Shape | None
-    remover: Shape | None = None  # where the network's `background` names one that is trained
+    remover: Shape | None  # where the network's `background` names one that is trained
     crop: bool
     calibration: Calibration
-    dials: list[Dial] = Field(default_factory=list)
-    peel_colour: bool = False  # whether it is among the clocks' cues
+    dials: list[Dial]
+    peel_colour: bool  # whether it is among the clocks' cues
     notices: list[str]  # what its user must know before believing it
     checksum: str = ""  # of the weights
 

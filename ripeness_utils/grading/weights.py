@@ -1,5 +1,6 @@
 """A saved grader's networks in torch. Grading needs this only where they are not compiled."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -8,9 +9,8 @@ import torch
 from safetensors.torch import load_file
 
 from ..errors import refuse_unknown
-from ..files import file_digest, staged, write_text
+from ..files import file_digest, write_text
 from ..models.autoencoder import build_network
-from ..models.compiled import compile_network
 from ..models.heads import HEADS
 from ..models.locator import Locator
 from ..models.mask_rcnn import build_remover
@@ -34,27 +34,22 @@ def load_networks(spec: Spec, weights: Path) -> dict[str, Any]:
     return networks
 
 
-def save_networks(spec: Spec, networks: dict[str, Any], almanac: Almanac, folder: Path) -> None:
+def save_networks(
+    spec: Spec,
+    networks: Mapping[str, Any],
+    almanac: Almanac,
+    programs: dict[str, bytes],
+    folder: Path,
+) -> None:
     tensors = {key: torch.tensor(array) for key, array in almanac.arrays().items()}
     for name, network in networks.items():
         tensors |= network.state_dict(prefix=f"{name}.")
-    programs = _programs(spec, networks)
     save_weights(tensors, folder / WEIGHTS)
     sealed = spec.model_copy(update={"checksum": file_digest(folder / WEIGHTS)})
     write_text(folder / SPEC, sealed.model_dump_json(indent=2))
     (folder / COMPILED).unlink(missing_ok=True)
     if programs:
-        with staged(folder / COMPILED) as draft, ZipFile(draft, "w") as archive:
+        with ZipFile(folder / COMPILED, "w") as archive:
             archive.comment = sealed.checksum.encode()
             for name, program in programs.items():
                 archive.writestr(f"{name}.onnx", program)
-
-
-def _programs(spec: Spec, networks: dict[str, Any]) -> dict[str, bytes]:
-    """All or none. What Mask R-CNN does depends on what it sees, which a trial cannot cover."""
-    programs = {}
-    for name, network in networks.items():
-        if spec.network.background == "mask_rcnn" or not (program := compile_network(network)):
-            return {}
-        programs[name] = program
-    return programs

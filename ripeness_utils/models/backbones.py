@@ -1,5 +1,6 @@
 """Backbones by name: any of timm's, and torchvision's AlexNet, which timm lacks."""
 
+import errno
 from functools import partial
 from typing import Any
 
@@ -27,6 +28,7 @@ class MissingWeights(WorkbookError):
 def create_backbone(recipe: Recipe, pretrained: bool, **options: Any) -> Any:
     """Takes timm's options. Random weights never stand in for pretrained ones."""
     import timm  # seconds to import, and not every notebook builds a network
+    from huggingface_hub.constants import HF_HUB_CACHE
 
     if recipe.backbone == ALEXNET and options != {"num_classes": 0}:
         raise WorkbookError("AlexNet can only grade: it has no stages to decode or locate from.")
@@ -40,6 +42,9 @@ def create_backbone(recipe: Recipe, pretrained: bool, **options: Any) -> Any:
     except Exception as error:  # each download has error types of its own
         if not pretrained:
             raise
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            cache = torch.hub.get_dir() if recipe.backbone == ALEXNET else HF_HUB_CACHE
+            raise OSError(error.errno, error.strerror, cache) from None
         raise MissingWeights(recipe.backbone, error) from error
     if isinstance(backbone, timm.models.VGG) and recipe.image_size < 256:
         dense: Any = backbone.pre_logits

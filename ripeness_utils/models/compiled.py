@@ -1,7 +1,8 @@
 """Trained networks under ONNX Runtime, which starts without torch and is quicker on a CPU."""
 
-import io
+import sys
 import warnings
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -35,36 +36,56 @@ class Compiled:
         return self._session.run(None, {"pixels": np.ascontiguousarray(pixels)})
 
 
-def compile_network(network: "Trunk") -> bytes | None:
-    """None unless the program is seen to answer as the network does. Readers choose their own
-    backbones and write their own heads, and not all of those can be exported."""
-    import torch
+class ExportFailed(Exception):
+    """Readers choose their own backbones and write their own heads, and not all can be exported."""
 
+
+def compile_network(network: "Trunk") -> bytes | None:
+    """A program that was seen to answer as the network does. None if it is too large to pay."""
     if sum(p.numel() for p in network.parameters()) > LARGEST:
         return None
-    noise, program = np.random.default_rng(0), io.BytesIO()
+    noise = np.random.default_rng(0)
     trials = [noise.integers(0, 256, (3, side, side, 3), np.uint8) for side in network.sides]
-    free = {0: "photos"} | ({1: "height", 2: "width"} if len(trials) > 1 else {})
     try:
-        with warnings.catch_warnings(action="ignore"), torch.no_grad():
-            torch.onnx.export(
-                network.answering(),
-                (torch.from_numpy(trials[0][:2]),),
-                program,  # type: ignore[arg-type]
-                input_names=["pixels"],
-                dynamic_axes={"pixels": free},
-                dynamo=False,  # the newer exporter takes ten times as long, for the same speed
-            )
-        compiled = Compiled(program.getvalue(), network.size)
+        program = _exported(network, trials[0][:2])
+        compiled = Compiled(program, network.size)
         for pixels in trials:
             for ours, theirs in zip(compiled.read(pixels), network.read(pixels), strict=True):
-                np.testing.assert_allclose(ours, theirs, 1e-3, 1e-3 * np.abs(theirs).max())
-    except Exception:
-        return None
-    return program.getvalue()
+                if not np.allclose(ours, theirs, 1e-3, 1e-3 * np.abs(theirs).max()):
+                    raise ValueError("the exported network gives other answers")
+    except Exception as error:
+        cause = error.__cause__ or error  # the exporter wraps it in a page of advice
+        summary = f"{type(cause).__name__}: {cause}".splitlines()[0][:160]
+        raise ExportFailed(
+            f"The export to ONNX failed ({summary}). "
+            "So torch runs the networks, which gives the same grades more slowly."
+        ) from error
+    return program
 
 
-def quickest(network: "Trunk", device: str) -> Reader:
+def _exported(network: "Trunk", pixels: np.ndarray) -> bytes:
+    import torch
+
+    free_axes = (0, 1, 2) if len(network.sides) > 1 else (0,)  # photos, height and width
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        exported = torch.onnx.export(
+            network.answering(),
+            (torch.from_numpy(pixels),),
+            input_names=["pixels"],
+            dynamic_shapes=[dict.fromkeys(free_axes, torch.export.Dim.DYNAMIC)],
+            verbose=False,
+        )
+    assert exported is not None
+    for node in exported.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with the paths of this computer
+    return exported.model_proto.SerializeToString()
+
+
+def quickest(network: "Trunk", device: str, program: Callable[[], bytes | None]) -> Reader:
     """For thousands of photos, read in threads."""
-    program = compile_network(network) if device == "cpu" else None
-    return Compiled(program, network.size) if program else network.to(device)
+    try:
+        if device == "cpu" and (compiled := program()):
+            return Compiled(compiled, network.size)
+    except ExportFailed as error:
+        print(f"Note: {error}", file=sys.stderr)
+    return network.to(device)

@@ -75,9 +75,12 @@ def find(locator: Reader, frames: Sequence[Image.Image], size: int, *, crop: boo
         # A box that shrinks this much on a closer look holds only a part of the fruit.
         if np.max((box[2:] - box[:2]) / (view[2:] - view[:2])) < 0.4 and shares[best] > 0.05:
             box = view
-        seen = (around(box, frame, 0.04), mask, view) if crop else (whole, overviews[k], whole)
+        if crop:
+            pixels = _with_mask(frame, around(box, frame, 0.04), mask, view, size)
+        else:
+            pixels = _with_mask(frame, whole, overviews[k], whole, size)
         kind = min(kinds[best], overall[k], key=lambda row: row[NO_FRUIT])
-        found.append((box, kind, _with_mask(frame, *seen, size)))
+        found.append((box, kind, pixels))
     return Found(*map(np.stack, zip(*found, strict=True)))
 
 

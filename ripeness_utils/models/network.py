@@ -1,5 +1,6 @@
 """A timm backbone under a head."""
 
+import errno
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -7,10 +8,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..cores import use_free_cores
 from ..errors import WorkbookError
 from ..files import staged
 from ..recipe import Recipe
@@ -74,9 +77,10 @@ class Trunk(nn.Module):
         """Its `answer` to N × H × W × 3 bytes."""
         with _ONE_AT_A_TIME:
             answering, device = self.answering(), self.mean.device
-            answers = [
-                answering(torch.from_numpy(batch.copy()).to(device)) for batch in parts(pixels, 32)
-            ]
+            answers = []
+            for batch in parts(pixels, 32):
+                use_free_cores()
+                answers.append(answering(torch.from_numpy(batch.copy()).to(device)))
             return [torch.cat(column).cpu().numpy() for column in zip(*answers, strict=True)]
 
     def answering(self) -> nn.Module:
@@ -178,9 +182,14 @@ class _Countdown(nn.Linear):
         return super().forward(features) / 5  # or the head's rate would throw it about
 
 
-def save_weights(weights: dict[str, Tensor], file: Path) -> None:
+def save_weights(
+    weights: dict[str, Tensor], file: Path, notes: dict[str, str] | None = None
+) -> None:
     with staged(file) as draft:
-        save_file({key: value.contiguous() for key, value in weights.items()}, draft)
+        try:
+            save_file({key: value.contiguous() for key, value in weights.items()}, draft, notes)
+        except SafetensorError as error:  # how it reports a full disk
+            raise OSError(errno.EIO, str(error).partition(" at path")[0]) from None
         draft.chmod(draft.parent.stat().st_mode & 0o666)  # safetensors shuts out all other users
 
 

@@ -36,6 +36,7 @@ class Layout:
     problems: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     grades: tuple[str, ...] = ()  # where the layout is a known one
+    tables: tuple[Path, ...] = ()  # that the labels come from
 
 
 def read_layout(given: Path, files: list[Path], is_grade: Callable[[str], object]) -> Layout:
@@ -126,6 +127,7 @@ def _from_tables(root: Path, files: list[Path], tables: dict[Path, pd.DataFrame]
         [*entries.values(), *unlisted],
         [f"{fault}: {few(places)}" for fault, places in faults.items()],
         [f"the labels come from {', '.join(file.name for file in tables)}"],
+        tables=tuple(tables),
     )
 
 

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 from operator import attrgetter
 from pathlib import Path
@@ -25,11 +26,13 @@ from .base import (
     Specimen,
     box_text,
 )
+from .collected import Collected
 from .labels import grade_of, plain
-from .layouts import Entry, read_layout
+from .layouts import Entry, Layout, read_layout
 from .times import bursts, day_number, storage_key
 
 BURST = 10  # seconds; photos of one grade that follow each other faster are taken for one fruit
+COLLECTION = "from_the_bench"
 NO_LABEL = "it has no label"
 
 
@@ -43,10 +46,20 @@ class Own(Source):
     likeness: Likeness | None = NEAR_COPY
     regroups: ClassVar[bool] = True
 
+    def layout(self, project: Path, grades: Sequence[str], results: Path) -> Layout:
+        given = project / self.photos.expanduser()
+        return read_layout(
+            given, own_files(given, results), cache(partial(grade_of, grades=grades))
+        )
+
+    def collection(self, project: Path) -> Path:
+        """Where the bench saves photos: with the others, whatever layout those have."""
+        return folder_of(project / self.photos.expanduser()) / COLLECTION
+
     def read(self, name: str, grades: Sequence[str], places: Places) -> Listing:
         given = places.project / self.photos.expanduser()
         grade = cache(partial(grade_of, grades=grades))
-        layout = read_layout(given, own_files(given, places.cache.parent), grade)
+        layout = self.layout(places.project, grades, places.cache.parent)
         root = folder_of(given)
         firsts = bursts(((e.label, e.path) for e in layout.entries if not e.fruit_id), BURST)
         specimens, dated = [], is_dated(layout.entries)
@@ -79,7 +92,22 @@ class Own(Source):
         for reason, words in ((NO_LABEL, "no label"), (OUTSIDE, "a box outside the photo")):
             if names := [specimen.name for specimen in specimens if specimen.reason == reason]:
                 reading.append(f"left out, with {words}: {few(names)}")
-        return Listing(specimens, reading)
+        collected = self._collected(name, grades, places)
+        return Listing(specimens + collected.specimens, reading + collected.notices)
+
+    def _collected(self, name: str, grades: Sequence[str], places: Places) -> Listing:
+        folder = self.collection(places.project)
+        if not folder.is_dir():
+            return Listing([])
+        listing = Collected(kind="collected", folder=folder).read(name, grades, places)
+        specimens = [
+            # Not `identified`, since any of them may show a fruit of the other photos again.
+            replace(
+                s, name=f"{COLLECTION}/{s.name}", group=f"{COLLECTION}/{s.group}", identified=False
+            )
+            for s in listing.specimens
+        ]
+        return Listing(specimens, listing.notices)
 
     def lacks(self, used: pd.DataFrame, grades: Sequence[str]) -> tuple[list[str], list[str]]:
         """Faults and notices that show only once the photos have been read and split."""
@@ -148,14 +176,15 @@ def folder_of(given: Path) -> Path:
 
 
 def own_files(given: Path, results: Path) -> list[Path]:
-    """All but those that the workbook wrote, in case its output lies among the photos."""
+    """All but those that the workbook wrote: the bench's, and any output among the photos."""
     if not given.exists():
         raise WorkbookError(f"There is no folder or table called {given}.")
     root = folder_of(given)
     if root.is_relative_to(results):
         raise WorkbookError(f"The results would land among the photos in {root}. Change --out.")
     ours = results.parent if root in results.parent.parents else results
-    return [file for file in list_files(root) if not file.is_relative_to(ours)]
+    apart = (ours, root / COLLECTION)
+    return [file for file in list_files(root) if not any(map(file.is_relative_to, apart))]
 
 
 def _problems(specimens: list[Specimen], grades: Sequence[str]) -> list[str]:

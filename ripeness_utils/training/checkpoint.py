@@ -7,11 +7,9 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 
-from ..files import staged
-from ..models.network import Trunk
+from ..models.network import Trunk, save_weights
 
 LARGE, PAUSE = 15_000_000, 300  # parameters, and seconds between the saves of so many
 
@@ -36,7 +34,7 @@ class TrainingState:
             f"adam {name}": self.optimiser.state[p] for name, p in self.network.named_parameters()
         }
         tensors = {
-            f"{part}/{key}": tensor.contiguous()
+            f"{part}/{key}": tensor
             for part, members in parts.items()
             for key, tensor in members.items()
         }
@@ -44,8 +42,7 @@ class TrainingState:
             "history": json.dumps(self.history),
             "scaler": json.dumps(self.scaler.state_dict()),
         }
-        with staged(file) as draft:
-            save_file(tensors, draft, notes)
+        save_weights(tensors, file, notes)
 
     def restore(self, file: Path) -> None:
         """Without a whole checkpoint the state stays as it is, and training starts afresh."""

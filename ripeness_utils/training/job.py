@@ -20,11 +20,14 @@ from torch import Tensor
 
 from ..data.dataset import Dataset
 from ..errors import WorkbookError
-from ..files import digest, file_digest, write_csv, write_text
+from ..files import digest, file_digest, write_bytes, write_text
+from ..models.compiled import Reader, compile_network, quickest
 from ..models.network import Trunk, save_weights
 from ..recipe import Recipe
+from ..spreadsheets import write_csv
 
 MODEL = ("weights.safetensors", "history.csv")
+PROGRAM = "network.onnx"
 CODE = (
     "photos.py",
     "scale.py",
@@ -97,11 +100,14 @@ class Job:
         return digest(
             self.data.fingerprint(rows),
             rows[["outline", "ground"]].to_numpy().tolist(),
-            self.recipe.model_dump(),
+            self.recipe.model_dump(exclude=self._unused_keys()),
             self.first and self.first.folder.name,
             self._settings(),
             code_version(),
         )
+
+    def _unused_keys(self) -> set[str]:
+        return set()
 
     def _settings(self) -> object:
         """Anything besides the recipe that decides its result. Staged scenes have their grounds."""
@@ -122,6 +128,19 @@ class Job:
         network = self.build()
         network.load_state_dict(load_file(self.folder / "weights.safetensors"))
         return network.eval()
+
+    def program(self) -> bytes | None:
+        """The trained network for ONNX Runtime. It is kept, since an export takes seconds."""
+        file, weights = self.folder / PROGRAM, self._weights_checksum()
+        if self._intact("export.json", (PROGRAM,), weights=weights):
+            return file.read_bytes()
+        if program := compile_network(self.network()):
+            write_bytes(file, program)
+            self._seal("export.json", (PROGRAM,), weights=weights)
+        return program
+
+    def reader(self, device: str) -> Reader:
+        return quickest(self.network(), device, self.program)
 
     def save_model(
         self, weights: dict[str, Tensor], history: pd.DataFrame, **facts: object

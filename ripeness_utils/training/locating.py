@@ -1,8 +1,10 @@
 """The locator's run: it learns from staged scenes, and then crops all of the study's photos."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,12 +13,12 @@ from torch import Tensor
 
 from ..data.pixels import photo_of
 from ..errors import WorkbookError
-from ..files import digest, write_array, write_csv
-from ..models.compiled import quickest
+from ..files import digest, write_array
 from ..models.finding import Found, find, open_frame
 from ..models.locator import Locator
 from ..photos import UnreadablePhoto
 from ..recipe import Recipe
+from ..spreadsheets import write_csv
 from ..threads import in_threads, parts
 from .batches import draw_order, steps_per_epoch
 from .job import Job, Lessons
@@ -94,7 +96,7 @@ class LocatorRun(Job):
         )
 
     def save_predictions(self, device: str) -> None:
-        locator, seen = quickest(self.network(), device), []
+        locator, seen = self.reader(device), []
 
         def locate(rows: pd.DataFrame) -> Found:
             try:
@@ -108,8 +110,10 @@ class LocatorRun(Job):
                 seen.append(found._replace(crops=np.empty(0)))
                 yield found.crops
 
-        (self.folder / "predictions.json").unlink(missing_ok=True)  # it vouches for the crops too
-        write_array(self.folder / "crops.npy", crops(), len(self.photos))
+        for file in set(self.folder.glob("crops-*")) - set(self.folder.glob(f"{self._stem()}-*")):
+            with suppress(PermissionError):  # Windows keeps a file that is mapped
+                file.unlink()
+        write_array(self._crops_file(), crops(), len(self.photos))
         found = Found(*map(np.concatenate, zip(*seen, strict=True)))
         table = self.photos[["source", "name", "split", "fruit"]].assign(
             found=found.box_texts(),
@@ -120,8 +124,16 @@ class LocatorRun(Job):
         write_csv(self.folder / "predictions.csv", table)
         self._seal("predictions.json", ("predictions.csv",), **self._located())
 
+    def _stem(self) -> str:
+        return f"crops-{digest(self._located())[:8]}"
+
+    def _crops_file(self) -> Path:
+        """A run with another size must not take these crops away from the study's own runs."""
+        kind = "fruit" if self.grading.crop else "frame"
+        return self.folder / f"{self._stem()}-{kind}{self.grading.image_size}.npy"
+
     def _stored_crops(self) -> np.ndarray:
-        return np.load(self.folder / "crops.npy", mmap_mode="r")
+        return np.load(self._crops_file(), mmap_mode="r")
 
     def _crops_are_whole(self) -> bool:
         """By their length alone: they are too large to read at every check."""
@@ -131,6 +143,8 @@ class LocatorRun(Job):
             return False
 
     def _located(self) -> dict[str, str]:
-        photos = self.photos[["checksum", "split"]].to_numpy().tolist()
-        how = self.grading.image_size, self.grading.crop
-        return {"photos": digest(photos, how), "weights": self._weights_checksum()}
+        return {"photos": self._photos_digest, "weights": self._weights_checksum()}
+
+    @cached_property
+    def _photos_digest(self) -> str:
+        return digest(self.photos[["checksum", "split"]].to_numpy().tolist())

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from ..cores import use_free_cores
 from ..errors import WorkbookError
 from ..files import locked
 from .checkpoint import TrainingState
@@ -89,6 +90,7 @@ def _epoch(
     for step, batch in enumerate(lessons.batches(torch.Generator().manual_seed(batch_seed))):
         done = (epoch + step / lessons.steps) / recipe.epochs
         progress(done, status)
+        use_free_cores()
         rate = learning_rate(recipe, done, errors)
         for group, factor in zip(optimiser.param_groups, (1, recipe.head_rate_factor), strict=True):
             group["lr"] = rate * factor

@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 
 from .. import scale
-from ..files import digest, staged, write_csv
+from ..files import digest, write_array, write_text
 from ..models.autoencoder import build_network
-from ..models.compiled import quickest
+from ..models.compiled import compile_network, quickest
 from ..models.network import Network
+from ..spreadsheets import write_csv
 from ..threads import in_threads, parts
 from .batches import Draw, epoch_batches, steps_per_epoch
 from .clutter import Clutter
@@ -25,7 +26,8 @@ from .replay import replayed, scene_batches
 from .stock import grading_stock
 
 PREDICTIONS = ("predictions.csv", "features.npy")
-WORTH_COMPILING = 500  # photos
+PHOTOS = "photos.txt"  # all that the study had when the run finished, by checksum
+WORTH_COMPILING = 4000  # photos; an export takes seconds
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,8 @@ class Run(Job):
 
     def predict(self, network: Network, rows: pd.DataFrame, device: str) -> list[np.ndarray]:
         """A network's probabilities and features for rows of the manifest."""
-        reader = quickest(network, device) if len(rows) > WORTH_COMPILING else network.to(device)
+        many = len(rows) > WORTH_COMPILING
+        reader = quickest(network, device, lambda: compile_network(network) if many else None)
         self.pixels(rows[:1])  # any cache is filled once, before the threads want it
         answers = in_threads(lambda part: reader.read(self.pixels(part))[:2], parts(rows, 16))
         return [np.concatenate(column) for column in zip(*answers, strict=True)]
@@ -128,9 +131,12 @@ class Run(Job):
             **{f"p_{grade}": column for grade, column in zip(grades, probabilities.T, strict=True)},
         )
         write_csv(self.folder / "predictions.csv", predictions)
-        with staged(self.folder / "features.npy") as draft:
-            np.save(draft, features.astype(np.float16))
+        write_array(self.folder / "features.npy", [features.astype(np.float16)], len(features))
+        write_text(self.folder / PHOTOS, "\n".join(sorted(self.data.checksums)))
         self._seal("predictions.json", PREDICTIONS, **self._graded())
+
+    def _unused_keys(self) -> set[str]:
+        return set(self.recipe.unused_keys(locator=bool(self.locator)))
 
     def _settings(self) -> object:
         return (

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ..cores import use_free_cores
 from ..models.network import to_images
 from ..recipe import Recipe
 from . import props
@@ -105,6 +106,7 @@ def stage(
     stock: Stock, rows: Tensor, recipe: Recipe, chance: torch.Generator
 ) -> tuple[Tensor, Tensor]:
     """A scene for each of the stock's `rows`: N × 3 × H × W pixels, and N × 1 × H × W masks."""
+    use_free_cores()
     dice = _Dice(chance, len(rows))
     pasted, held = dice.some(stock.pasted[rows]), dice.some(recipe.hands)
     pose, reach = _pose(stock, rows, pasted, recipe, dice)

@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from ..errors import WorkbookError
 from ..files import locked
+from ..grading.spec import FOLDER, SPEC, read_spec
 from ..training.runs import Run
 from .book import Workbook, open_workbook
 from .execute import Kernel, execute, is_whole_copy, parameters_of
@@ -31,16 +32,28 @@ def run_study(book: Workbook, *, photos: bool = True) -> Path:
         with Kernel() as kernel:
             for part, run in trained:
                 _train(kernel, part, run, each_run)
+        folder = book.start_saving()
+        for line in book.narrowing():
+            print(f"Note: {line}", file=sys.stderr)
         if seal.holds():
             print("The other notebooks: already done", file=sys.stderr)
         else:
             _require_unchanged(book, [run for _, run in trained])
             with Kernel() as kernel:  # a new one, free of all that training held in memory
                 for chapter in (name for name in chapters_of(book.study) if name != TRAINING):
-                    _step(kernel, book, chapter, chapter, book.folder / f"{chapter}.ipynb", grid)
+                    _step(kernel, book, chapter, chapter, folder / f"{chapter}.ipynb", grid)
             _require_unchanged(book, [run for _, run in trained])
             seal.set()
+        _tell_of_the_grader(book, folder)
         return write_report(book, photos=photos)
+
+
+def _tell_of_the_grader(book: Workbook, folder: Path) -> None:
+    """What came up as it was saved, such as an export that failed."""
+    if (file := folder / FOLDER / SPEC).is_file():
+        for line in read_spec(file).notices:
+            if line not in book.caveats:
+                print(f"Note: {line}", file=sys.stderr)
 
 
 def _train(kernel: Kernel, book: Workbook, run: Run, parameters: dict[str, Any]) -> None:

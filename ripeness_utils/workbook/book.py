@@ -2,7 +2,8 @@
 
 import json
 import os
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,17 +16,19 @@ from ..analysis.results import Results
 from ..data.dataset import Dataset
 from ..data.manifest import TooFewPhotos, gather
 from ..errors import Settings, WorkbookError, refuse_unknown
-from ..files import write_csv
 from ..models.choices import check_networks, pick_device
 from ..models.heads import HEADS
 from ..photos import is_photo, list_files
 from ..recipe import TRAINED_REMOVERS
 from ..sources.base import Places
+from ..spreadsheets import write_csv
 from ..study import DEFAULT, OFFLINE, Study, load_study
 from ..training.clutter import Clutter
 from ..training.locating import LocatorRun
 from ..training.removing import RemoverRun
-from ..training.runs import Run
+from ..training.runs import PHOTOS, Run
+from . import saved_grid
+from .own_study import owner_of
 from .project import locate, project_folder, study_file
 
 LEFT_OUT = "not_run.json"
@@ -50,6 +53,10 @@ class Options(Settings):
     device: str | None = None
     prepare: bool = True  # check the backbone and download sources; a batch does it once for all
 
+    @property
+    def grid(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", include=set(saved_grid.STUDYS_OWN))
+
 
 @dataclass(frozen=True)
 class Workbook:
@@ -59,6 +66,7 @@ class Workbook:
     folder: Path
     device: str
     fallback: tuple[str, ...] = ()  # why this is not quite the study that was asked for
+    known: frozenset[str] | None = None  # the checksums of its photos, if newer ones are set aside
 
     @cached_property
     def locator(self) -> LocatorRun | None:
@@ -147,10 +155,16 @@ class Workbook:
                 f"None of the folds' sources has photos: {', '.join(self.study.folds)}."
             )
         return {
-            name: open_workbook(**options | {"fold": name})
+            name: open_workbook(self.known, **options | {"fold": name})
             for name in self.study.folds
             if name in present
         }
+
+    @cached_property
+    def all_runs(self) -> list[Run]:
+        """In a study with folds, those of every fold."""
+        parts = self.folds().values() if self.study.folds else [self]
+        return [run for part in parts for run in part.runs]
 
     def results(self) -> Results:
         """The finished runs; in a study with cells, those of the cell that validation chooses."""
@@ -172,36 +186,75 @@ class Workbook:
             "or do it all with `ripeness run`."
         )
 
+    @property
+    def results_folder(self) -> Path:
+        """Of its report, metrics and grader: `folder`, unless a fuller grid's are still valid."""
+        if (saved := saved_grid.read(self.folder)) is None:
+            return self.folder
+        fuller = self
+        if saved != self.options.grid:
+            options = self.options.model_copy(update=saved)
+            with suppress(WorkbookError):  # the study may no longer have that grid
+                fuller = replace(self, options=options, study=_fitted(_study(options), self.data))
+        if saved_grid.is_narrower(self.all_runs, fuller.all_runs):
+            return saved_grid.narrowed_folder(self.folder, self.options.grid)
+        return self.folder
+
+    def start_saving(self) -> Path:
+        """Returns `results_folder`, having recorded which grid its results come from."""
+        saved_grid.write(folder := self.results_folder, self.options.grid)
+        return folder
+
+    def narrowing(self) -> list[str]:
+        """A notice, if its results do not go to the usual place."""
+        if (folder := self.results_folder) == self.folder:
+            return []
+        return [
+            "The study's report, metrics and grader come from more runs than these, and stay as "
+            f"they are. Those of these runs go to {folder.relative_to(self.folder.parent)}."
+        ]
+
     def write_metrics(self, results: Results) -> None:
         scored = self.grid() if self.study.cells else results
-        write_csv(self.folder / "metrics.csv", scored.metrics())
+        write_csv(self.start_saving() / "metrics.csv", scored.metrics())
 
 
-def open_workbook(**given: object) -> Workbook:
+def open_workbook(known: frozenset[str] | None = None, /, **given: object) -> Workbook:
     """Takes the fields of `Options`. Only when no study is named may it fall back to drawings."""
     options = Options.parse(given, "these options")
     try:
-        return _open(options, options.study or DEFAULT)
+        return _open(options.model_copy(update={"study": options.study or DEFAULT}), known)
     except TooFewPhotos as error:
         if options.study:
             raise
         why = f"The “{DEFAULT}” study has {error.lack}, so “{OFFLINE}” runs instead."
-        return _open(options, OFFLINE, (why, *error.notices))
+        return _open(options.model_copy(update={"study": OFFLINE}), known, (why, *error.notices))
 
 
-def _open(options: Options, name: str, fallback: tuple[str, ...] = ()) -> Workbook:
-    file, project = study_file(name), project_folder()
-    study = load_study(file).adjusted(
-        quick=options.quick,
-        heads=options.heads,
-        seeds=options.seeds,
-        cells=options.cells,
-        overrides=options.overrides,
-    )
-    if options.fold:
-        study = study.without(options.fold)
+def open_last_finished(**given: Any) -> Workbook:
+    """As `open_workbook`, but without the photos that were added since its runs finished."""
+    book = open_workbook(**given)
+    if any(run.finished for run in book.all_runs):
+        return book
+    records = [*book.folder.glob(f"runs/*/{PHOTOS}"), *book.folder.glob(f"folds/*/runs/*/{PHOTOS}")]
+    records.sort(key=lambda file: file.stat().st_mtime_ns, reverse=True)
+    for known in dict.fromkeys(frozenset(file.read_text().split()) for file in records):
+        if known < book.data.checksums:
+            with suppress(TooFewPhotos):
+                earlier = open_workbook(known, **given)
+                if any(run.finished for run in earlier.all_runs):
+                    return earlier
+    return book
+
+
+def _open(
+    options: Options, known: frozenset[str] | None, fallback: tuple[str, ...] = ()
+) -> Workbook:
+    name, project = str(options.study), project_folder()
+    file, study = study_file(name), _study(options)
     for part in study.parts().values():
         refuse_unknown("head", part.heads, HEADS)
+    changes = _changes(options)
     device = pick_device(options.device)
     if options.prepare:
         check_networks(study)
@@ -212,20 +265,52 @@ def _open(options: Options, name: str, fallback: tuple[str, ...] = ()) -> Workbo
         if place.is_file():
             raise WorkbookError(f"{place} is a file, where a folder is needed.")
     folder = out / (file.stem + "-quick" * options.quick)
+    owner = owner_of(file, study, folder)
+    owner.check(folder)
     places = Places(project, data_dir, folder / "cache")
-    data = gather(study, places, download=options.prepare, quick=options.quick)
-    if study.locator and data.maskable("train").empty:
-        study, fallback = study.model_copy(update={"locator": None}), (*fallback, NO_MASKS)
-    if data.maskable("train").empty:
-        study = study.unpasted()
-    if not data.events:
-        study = study.model_copy(update={"days": None})
+    data = gather(study, places, download=options.prepare, quick=options.quick, known=known)
+    declared, study = study, _fitted(study, data)
+    if declared.locator and not study.locator:
+        fallback = (*fallback, NO_MASKS)
+    if options.prepare:  # the photos may have taken a key's effect away
+        study.refuse_unused(changes)
+    if "clutter" in changes and data.maskable("train").empty:
+        raise WorkbookError("Setting clutter has no effect: no training photo has a plain ground.")
+    owner.claim(folder)
     if options.fold:
         folder = folder / "folds" / options.fold
     settled = {
         "study": str(file) if name.endswith(".toml") else name,
+        "overrides": changes,
         "data_dir": data_dir,
         "out": out,
         "device": device,
     }
-    return Workbook(options.model_copy(update=settled), study, data, folder, device, fallback)
+    options = options.model_copy(update=settled)
+    return Workbook(options, study, data, folder, device, fallback, known)
+
+
+def _study(options: Options) -> Study:
+    study = load_study(study_file(str(options.study))).adjusted(quick=options.quick, **options.grid)
+    return study.without(options.fold) if options.fold else study
+
+
+def _changes(options: Options) -> dict[str, Any]:
+    """The overrides, less those that repeat the study's own value."""
+    # A batch gives one cell's notebook the overrides that are meant for any of its cells.
+    options = options if options.prepare else options.model_copy(update={"cells": None})
+    changed, plain = _study(options), _study(options.model_copy(update={"overrides": {}}))
+    changed.refuse_unused(options.overrides)
+    pairs = list(zip(changed.parts().values(), plain.parts().values(), strict=True))
+    return {
+        key: value
+        for key, value in options.overrides.items()
+        if any(getattr(new.recipe, key) != getattr(old.recipe, key) for new, old in pairs)
+    }
+
+
+def _fitted(study: Study, data: Dataset) -> Study:
+    """The study without what its photos cannot teach."""
+    if data.maskable("train").empty:
+        study = study.unpasted().model_copy(update={"locator": None})
+    return study if data.events else study.model_copy(update={"days": None})

@@ -14,6 +14,7 @@ from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import Engine, papermill_engines
 
 from ..errors import WorkbookError
+from ..files import naming
 from ..training.loop import Progress
 from .project import assigned, project_folder
 
@@ -81,17 +82,18 @@ def execute(
 ) -> None:
     copy.parent.mkdir(parents=True, exist_ok=True)
     try:
-        papermill.execute_notebook(
-            # papermill takes braces in a path for a template.
-            *(re.sub(r"[{}]", r"\g<0>\g<0>", str(path)) for path in (notebook, copy)),
-            parameters,
-            engine_name="ripeness",
-            kernel_name="python3",
-            cwd=project_folder(),
-            progress_bar=False,
-            progress=progress,
-            kernel=kernel,
-        )
+        with naming(copy):
+            papermill.execute_notebook(
+                # papermill takes braces in a path for a template.
+                *(re.sub(r"[{}]", r"\g<0>\g<0>", str(path)) for path in (notebook, copy)),
+                parameters,
+                engine_name="ripeness",
+                kernel_name="python3",
+                cwd=project_folder(),
+                progress_bar=False,
+                progress=progress,
+                kernel=kernel,
+            )
     except papermill.PapermillExecutionError as error:
         cause = (
             error.evalue

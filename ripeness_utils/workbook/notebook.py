@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,15 +18,16 @@ from ..analysis.results import Results
 from ..analysis.verdicts import Verdicts
 from ..errors import WorkbookError, refuse_unknown
 from ..figures.page import notice, say, show
-from ..files import digest, write_csv
+from ..files import digest, whole_folder
 from ..grading.export import save_grader
-from ..grading.jury import FILE as HEADS_FILE
 from ..grading.jury import Jury
+from ..grading.spec import FOLDER
 from ..models.finding import open_frame
 from ..models.removers import Remover
+from ..spreadsheets import write_csv
 from ..study import FOLDED
 from ..training.loop import train
-from .book import Workbook, open_workbook
+from .book import Workbook, open_last_finished, open_workbook
 from .project import assigned, locate, project_folder
 
 if TYPE_CHECKING:
@@ -41,11 +43,20 @@ INJECTED = "# Parameters\n"  # how papermill begins the cell that it adds
 def open_study(**parameters: object) -> Workbook:
     """Open the study, write its manifest, and show what the reader must know about it."""
     _refuse_misspelt_parameters()
-    book = open_workbook(**parameters)
+    return _introduced(open_workbook(**parameters))
+
+
+def open_trained_study(**parameters: object) -> Workbook:
+    """For a notebook that reads runs: a photo that was added since must not hide them."""
+    _refuse_misspelt_parameters()
+    book = open_last_finished(**parameters, prepare=False)
+    return _introduced(book, book.narrowing())
+
+
+def _introduced(book: Workbook, more_notices: Sequence[str] = ()) -> Workbook:
     book.data.write_manifest(book.folder)
-    display(
-        show(Markup("<p><strong>{}</strong></p>").format(book.study.title), notice(book.notices))
-    )
+    title = Markup("<p><strong>{}</strong></p>").format(book.study.title)
+    display(show(title, notice([*book.notices, *more_notices])))
     return book
 
 
@@ -77,8 +88,9 @@ def load_folds(book: Workbook) -> Folds:
     folds = Folds(
         book.study, {name: Verdicts(load_results(fold)) for name, fold in book.folds().items()}
     )
-    write_csv(book.folder / "metrics.csv", folds.metrics())
-    write_csv(book.folder / FILE, folds.scores.assign(method=method_key(book.study, book.data)))
+    folder = book.start_saving()
+    write_csv(folder / "metrics.csv", folds.metrics())
+    write_csv(folder / FILE, folds.scores.assign(method=method_key(book.study, book.data)))
     return folds
 
 
@@ -96,13 +108,15 @@ def sample_frames(book: Workbook, count: int) -> list[Image.Image]:
     return list(map(open_frame, sorted(book.samples(), key=lambda f: digest(f.name))[:count]))
 
 
-def update_grader(book: Workbook) -> None:
-    """Save it from the finished runs. A photo that is added must not cost the user the bench, so
-    where no run matches today's photos, the last grader stands."""
-    if (book.folder / HEADS_FILE).is_file() and not any(run.finished for run in book.runs):
+def update_grader(book: Workbook) -> Path:
+    """Save it from the finished runs, and return the folder to load it from. A changed recipe
+    must not cost the user the bench, so where no run matches, the last grader stands."""
+    if whole_folder(book.folder / FOLDER).is_dir() and not any(run.finished for run in book.runs):
         display(show(notice([OUTDATED])))
-    else:
-        save_grader(Verdicts(load_results(book)), book.folder, book.caveats)
+        return book.folder
+    verdicts = Verdicts(load_results(book))
+    save_grader(verdicts, folder := book.start_saving(), book.caveats)
+    return folder
 
 
 def open_bench(book: Workbook, jury: Jury) -> "Bench":

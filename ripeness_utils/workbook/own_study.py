@@ -2,7 +2,6 @@
 
 import json
 import re
-import tomllib
 from pathlib import Path
 from string import Template
 
@@ -10,11 +9,13 @@ from ..errors import WorkbookError, refuse_unknown
 from ..files import write_text
 from ..sources.labels import grade_of, numbered_scale, plain, rank_of
 from ..sources.layouts import Layout, read_layout
-from ..sources.own import folder_of, is_dated, own_files
+from ..sources.own import Own, folder_of, is_dated, own_files
 from ..study import BUILT_IN, Study, load_study
+from .owner import Owner
 from .project import locate, project_folder
 
 TEMPLATE = Path(__file__).with_name("own_study.toml.in")
+WRITTEN_BY_US = b"# Written afresh by"  # how the template begins
 GRID = 'heads = ["ce", "coral", "corn"]\nseeds = [42, 7, 123]\n'
 RECIPE = """\
 [recipe]
@@ -41,8 +42,6 @@ def write_own_study(
     results = locate(out or project_folder() / "reports") / (name + "-quick" * quick)
     files = own_files(given, results)
     file = results / f"{name}.toml"
-    if (results / "grader").is_dir() and not _made_from(file, given):
-        raise WorkbookError(f"{results} holds the results of other photos. Change --out.")
     scale = [grade.strip() for grade in grades.split(",")] if grades else []
     scale = scale or (base.grades if base else [])
     layout = read_layout(given, files, (lambda label: grade_of(label, scale)) if scale else rank_of)
@@ -79,8 +78,18 @@ def write_own_study(
         spelt |= {"method": f'based_on = "{like}"\n{dropped}', "recipe": ""}
     else:
         spelt |= {"method": GRID, "recipe": RECIPE}
+    Owner.of_photos(folder_of(given), layout).claim(results)
     write_text(file, Template(TEMPLATE.read_text("utf-8")).substitute(spelt))
     return file
+
+
+def owner_of(file: Path, study: Study, results: Path) -> Owner:
+    """A study that `write_own_study` wrote stands for its photos, and so does an edited copy."""
+    source = study.sources.get("photos")
+    if not (isinstance(source, Own) and WRITTEN_BY_US in file.read_bytes()):
+        return Owner.of_study(file, study)
+    layout = source.layout(project_folder(), study.grades, results)
+    return Owner.of_photos(folder_of(locate(source.photos)), layout)
 
 
 def _days(scale: list[str], inherited: bool) -> str:
@@ -113,11 +122,3 @@ def _labels(layout: Layout, root: Path) -> set[str]:
     }
     beside = (f for parent in {f.parent for f in folders} for f in parent.iterdir() if f.is_dir())
     return {entry.label for entry in layout.entries} | {f.name for f in beside if rank_of(f.name)}
-
-
-def _made_from(study: Path, given: Path) -> bool:
-    """Photos that have moved since are still the same photos."""
-    if not study.is_file():
-        return False
-    earlier = Path(tomllib.loads(study.read_text("utf-8"))["sources"]["photos"]["photos"])
-    return not earlier.exists() or folder_of(earlier) == folder_of(given)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from ..errors import WorkbookError
+from ..files import write_text
 from ..study import BUILT_IN, Study, load_study
 
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -97,4 +98,4 @@ def init_project(folder: Path, study: str) -> None:
         text = original.read_text(encoding="utf-8")
         if file.stem in own:
             text = STUDY_LINE.sub(lambda _: OWN_STUDY_LINE, text, count=1)
-        file.write_text(text, encoding="utf-8")
+        write_text(file, text)

@@ -60,8 +60,7 @@ def write_report(book: Workbook, *, photos: bool) -> Path:
     hidden |= {f"head-{head}" for head in HEADS if head not in heads}
     hidden |= set() if book.study.cells else {"cells"}
     hidden |= set() if book.study.locator else {"locator"}
-    parts = book.folds().values() if book.study.folds else [book]
-    runs = [run for part in parts for run in part.runs if run.trained]
+    runs, folder = [run for run in book.all_runs if run.trained], book.results_folder
     jobs = [
         *runs,
         *filter(None, [book.locator]),
@@ -75,7 +74,7 @@ def write_report(book: Workbook, *, photos: bool) -> Path:
             f"Chapters 2 to 6 show the cell that validation chose: {book.grid().chosen}."
         )
     chapters = {
-        chapter: [cell for cell in _cells(book, chapter) if not hidden & _tags(cell)]
+        chapter: [cell for cell in _cells(book, chapter, folder) if not hidden & _tags(cell)]
         for chapter in chapters_of(book.study)
     }
     cells = [cell for chapter in chapters.values() for cell in chapter]
@@ -118,8 +117,8 @@ def write_report(book: Workbook, *, photos: bool) -> Path:
     if not photos:  # by kind as well as by tag, in case of a cell that its author forgot to tag
         for picture in page.select('img:not([src^="data:image/svg"])'):
             picture.decompose()
-    write_text(book.folder / "report.html", str(page))
-    return book.folder / "report.html"
+    write_text(folder / "report.html", str(page))
+    return folder / "report.html"
 
 
 def _findings(book: Workbook, chapters: dict[str, list[NotebookNode]]) -> list[NotebookNode]:
@@ -141,9 +140,9 @@ def _tags(cell: NotebookNode) -> set[str]:
     return set(cell.metadata.get("tags", []))
 
 
-def _cells(book: Workbook, chapter: str) -> list[NotebookNode]:
+def _cells(book: Workbook, chapter: str, results: Path) -> list[NotebookNode]:
     if chapter != TRAINING:
-        return nbformat.read(book.folder / f"{chapter}.ipynb", 4).cells
+        return nbformat.read(results / f"{chapter}.ipynb", 4).cells
     runs = book.results().runs if book.study.cells else book.runs
     folders = [run.folder for run in runs if run.seed == book.study.seeds[0]]
     copies = [nbformat.read(folder / f"{chapter}.ipynb", 4).cells for folder in folders]
