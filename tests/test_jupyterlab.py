@@ -84,8 +84,10 @@ def test_choose_drop_paste_collect_and_download(page, tmp_path):
     page.get_by_text("Bright pixels").wait_for()
     page.get_by_label("Fruit", exact=True).fill("tomato")
     page.locator(".widget-toggle-buttons").get_by_role("button", name="Turning").click()
-    page.get_by_role("button", name="Save", exact=True).click()
+    page.get_by_role("button", name="Save", exact=True).dblclick(delay=60)
     page.get_by_text("Saved as tomato/Turning/").wait_for()
+    page.wait_for_timeout(1000)  # for an answer to the second click
+    expect(page.get_by_text("Saved as tomato/Turning/")).to_be_visible()
     [file] = tmp_path.glob("own/tomato/Turning/*")
     with Image.open(file) as saved:
         assert saved.size == (1536, 2048) and not saved.getexif()

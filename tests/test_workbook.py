@@ -2,6 +2,7 @@
 
 import glob
 import json
+import re
 import shutil
 import time
 import zipfile
@@ -47,9 +48,11 @@ def done(tmp_path_factory):
 
     def command():
         arguments = ["--study", "tiny.toml", "--out", OUT, "--device", "cpu"]
-        return start(
-            ROOT / "run_all.py", *arguments, cwd=folder, JUPYTER_PATH=str(folder / "jupyter")
-        )
+        environment = {
+            "JUPYTER_PATH": str(folder / "jupyter"),
+            "PYTHONWARNINGS": "default::DeprecationWarning",
+        }
+        return start(ROOT / "run_all.py", *arguments, cwd=folder, **environment)
 
     first = command()
     # Path.rglob would trip over the drafts that come and go.
@@ -117,6 +120,11 @@ def test_only_a_change_runs_the_other_notebooks_again(tiny, project, capsys):
     save_noise(project.parent / "own/banana/Mushy/a.png", 0)  # left out, but the report names it
     now = tiny(heads="ce")
     assert seal().holds() and not Seal(now, [now]).holds()
+
+
+def test_no_notebook_uses_anything_deprecated(done):
+    for copy in done[0].folder.rglob("*.ipynb"):
+        assert not re.findall(r"(?:Deprecation|Future|Pandas\d)Warning.*", copy.read_text("utf-8"))
 
 
 def test_a_study_leaves_no_locks_or_drafts(done):
