@@ -57,10 +57,14 @@ def overlap(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def box_overlap(first: np.ndarray, second: np.ndarray) -> float:
-    shared = np.prod(
-        (np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2])).clip(0)
-    )
-    return shared / (np.prod(first[2:] - first[:2]) + np.prod(second[2:] - second[:2]) - shared)
+    start, end = np.maximum(first[:2], second[:2]), np.minimum(first[2:], second[2:])
+    shared = _area(start, end)
+    return shared / (_area(first[:2], first[2:]) + _area(second[:2], second[2:]) - shared)
+
+
+def _area(start: np.ndarray, end: np.ndarray) -> float:
+    width, height = (end - start).clip(0)
+    return width * height
 
 
 def resized(mask: np.ndarray, size: int) -> np.ndarray:
