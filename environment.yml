@@ -16,6 +16,7 @@ dependencies:
   - pyarrow
   - pytorch
   - scikit-learn
+  - seaborn
   - timm
   - torchvision
   - pip
