@@ -1,4 +1,4 @@
-"""Timing a command or a call."""
+"""DaysExperiment a command or a call."""
 
 import statistics
 import subprocess

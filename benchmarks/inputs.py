@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from PIL import ExifTags, Image, ImageCms
 
-from ripeness_utils.photos import open_photo
-from ripeness_utils.threads import in_threads
+from ripeness_utils.common.threads import in_threads
+from ripeness_utils.data.photos import open_photo
 
 DISTINCT = 20
 
@@ -17,11 +17,11 @@ def phone_photos(rows: pd.DataFrame, count: int, folder: Path, **tags: object) -
     """12 megapixels, with a sensor's grain so that they take a real photo's time to decode."""
     folder.mkdir(parents=True)
     files = [folder / f"{number:04}.jpg" for number in range(count)]
-    chance = np.random.default_rng(0)
+    generator = np.random.default_rng(0)
     sources = rows.query("box == ''").sample(DISTINCT, random_state=0)["path"]
     for file, source in zip(files, sources, strict=False):
         photo = np.asarray(open_photo(source, 1024).resize((4032, 3024)))
-        grain = 3 * chance.standard_normal((3024, 4032, 1), np.float32)
+        grain = 3 * generator.standard_normal((3024, 4032, 1), np.float32)
         grainy = Image.fromarray((photo + grain).clip(0, 255).astype(np.uint8))
         grainy.save(file, quality=92, **tags)
     for number, file in enumerate(files[DISTINCT:]):
@@ -43,8 +43,10 @@ def many_photos(rows: pd.DataFrame, count: int, folder: Path) -> None:
 
     def write(numbered: tuple[int, tuple[str, str]]) -> None:
         number, (path, grade) = numbered
-        photo, chance = open_photo(path, 160), np.random.default_rng(number)
-        window = np.append(chance.uniform(0, 0.3, 2), chance.uniform(0.7, 1, 2)) * (photo.size * 2)
+        photo, generator = open_photo(path, 160), np.random.default_rng(number)
+        window = np.append(generator.uniform(0, 0.3, 2), generator.uniform(0.7, 1, 2)) * (
+            photo.size * 2
+        )
         (folder / grade).mkdir(parents=True, exist_ok=True)
         photo.resize((160, 160), Image.Resampling.BILINEAR, tuple(window)).save(
             folder / grade / f"{number}.jpg"

@@ -23,18 +23,18 @@ from clock import Timed, call, median, python, ripeness
 from inputs import many_photos, phone_photos, portrait_with_profile
 
 from ripeness_utils import Grader
-from ripeness_utils.errors import refuse_unknown
-from ripeness_utils.grading.jury import Jury
-from ripeness_utils.models.choices import pick_device
-from ripeness_utils.training.job import Job
-from ripeness_utils.training.loop import train
-from ripeness_utils.workbook.book import Workbook, open_workbook
-from ripeness_utils.workbook.notebook import open_bench
-from ripeness_utils.workbook.report import write_report
+from ripeness_utils.common.errors import refuse_unknown
+from ripeness_utils.demo.head_comparison import HeadComparison
+from ripeness_utils.notebook import open_bench
+from ripeness_utils.runner.book import Workbook, open_workbook
+from ripeness_utils.runner.checks import pick_device
+from ripeness_utils.runner.report import write_report
+from ripeness_utils.runs.job import Job
+from ripeness_utils.runs.training import train
 
 HERE = Path(__file__).parent
 COURSE_RUNS, COURSE_EPOCHS = 6, 8
-OPEN = "import sys; from ripeness_utils.workbook.book import open_workbook as o; "
+OPEN = "import sys; from ripeness_utils.runner.book import open_workbook as o; "
 OPEN += "o(study=sys.argv[1], out=sys.argv[2])"
 MANY = """
 based_on = "ripeness"
@@ -114,7 +114,7 @@ class Benchmark:
                 ripeness("grade", *some, "--model", book.folder),
                 python(HERE / "plain.py", weights, *some),
             )
-        grader, bench = Grader.load(book.folder), open_bench(book, Jury.load(book.folder))
+        grader, bench = Grader.load(book.folder), open_bench(book, HeadComparison.load(book.folder))
         for size, some in (("12 MP", photos[:50]), ("256 px", _small(book)[:200])):
             yield Row(
                 f"`Grader.grade`, loaded: {len(some)} of {size}",
@@ -162,7 +162,7 @@ class Benchmark:
     def start(self) -> Iterator[Row]:
         yield Row("`ripeness --help`", ripeness("--help"))
         kernel = "from jupyter_client.manager import start_new_kernel as s; m, c = s(); "
-        kernel += "c.execute_interactive('import ripeness_utils.workbook.notebook, timm'); "
+        kernel += "c.execute_interactive('import ripeness_utils.notebook, timm'); "
         yield Row("A kernel, with its imports", python("-c", kernel + "m.shutdown_kernel()"))
 
     def scale(self) -> Iterator[Row]:
@@ -227,7 +227,7 @@ class Benchmark:
 def _steps(study: Timed) -> Iterator[Row]:
     steps = re.findall(r"^(\d\d_\w+).*: (\d+) s$", study.output, re.MULTILINE)
     for name, seconds in pd.DataFrame(steps).astype({1: int}).groupby(0)[1]:
-        runs = f" ({' + '.join(map(str, seconds))})" * (len(seconds) > 1)
+        runs = f" ({' + '.join(map(str, seconds))})" if len(seconds) > 1 else ""
         yield Row(f"… {name}{runs}", Timed(seconds.sum()))
 
 

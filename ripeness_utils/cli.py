@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from .errors import WorkbookError
+from .common.errors import WorkbookError
 
 app = typer.Typer(
     help="Grade fruit from photos, on an ordered scale.", no_args_is_help=True, add_completion=False
@@ -44,10 +44,11 @@ def run(
     quick: Annotated[
         bool, Option("--quick", help="A short run, written to <out>/<study>-quick.")
     ] = False,
-    heads: Annotated[str | None, Option(help="Comma-separated, such as ce,coral.")] = None,
+    heads: Annotated[str | None, Option(help="Comma-separated, such as ce,coral,mine.")] = None,
     seeds: Annotated[str | None, Option(help="Comma-separated, such as 42,7.")] = None,
     cells: Annotated[
-        str | None, Option(help="In a study with cells, those to run, such as vgg16,resnet34.")
+        str | None,
+        Option(help="In a study with [cells], the variants to run, such as vgg16,resnet34."),
     ] = None,
     changes: Annotated[
         list[str] | None,
@@ -74,10 +75,10 @@ def run(
         if grades and not photos:
             raise WorkbookError("--grades goes with --photos. A study lists its own grades.")
         if photos:
-            from .workbook.own_study import write_own_study
+            from .runner.own_study import write_own_study
 
             study = str(write_own_study(photos, grades, out, quick=quick, like=study))
-        from .workbook.book import open_workbook
+        from .runner.book import open_workbook
 
         book = open_workbook(
             study=study,
@@ -97,7 +98,7 @@ def run(
         for line in book.notices:
             if line not in book.lacking_weights():  # the batch tries those again, and tells
                 typer.echo(f"Note: {line}", err=True)
-        from .workbook.batch import run_study
+        from .runner.batch import run_study
 
         typer.echo(f"Report: {run_study(book, photos=not no_photos)}")
 
@@ -120,9 +121,9 @@ def grade(
     with _plain_errors():
         from tqdm import tqdm
 
-        from .grading.almanac import in_words
-        from .grading.grader import Grader, list_photos
-        from .grading.table_file import check_destination, save_table
+        from .days.predictor import in_words
+        from .grader.grader import Grader, list_photos
+        from .grader.table_file import check_destination, save_table
 
         if csv:
             check_destination(csv)
@@ -134,15 +135,16 @@ def grade(
             typer.echo(
                 f"Note: skipped {len(skipped)} files that are no photos ({kinds}).", err=True
             )
-        kept = grader.almanac.checked(storage)
-        for line in filter(None, [*grader.spec.notices, grader.almanac.note(kept)]):
+        kept = grader.days_predictor.checked(storage)
+        for line in filter(None, [*grader.spec.notices, grader.days_predictor.note(kept)]):
             typer.echo(f"Note: {line}", err=True)
         rows = tqdm(
             grader.rows(photos, kept), total=len(photos), unit="photo", leave=False, disable=None
         )
         table = grader.table(rows)
         shown = table.loc[:, :"plausible"].fillna(float("nan"))
-        for event in grader.almanac.events * (kept in grader.almanac.storages):
+        predictor = grader.days_predictor
+        for event in predictor.events if kept in predictor.storages else []:
             shown[f"days_to_{event}"] = [in_words(row, event) for row in table.to_dict("records")]
         typer.echo(shown.to_string(index=False, na_rep=""))
         unreadable = table[table["status"] == "unreadable"]
@@ -154,8 +156,8 @@ def grade(
 
 
 def _default_model() -> Path:
+    from .runner.project import project_folder
     from .study import DEFAULT
-    from .workbook.project import project_folder
 
     return project_folder() / "reports" / DEFAULT
 
@@ -165,8 +167,8 @@ def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="Made if it is not there.")],
     study: Annotated[str, Option(help="The study to start from.")] = "ripeness",
 ) -> None:
-    """Copy the notebooks and a study into DIR, to edit."""
-    from .workbook.project import init_project
+    """Copy the notebooks, a study and my_parts.py into DIR, to edit."""
+    from .runner.project import init_project
 
     with _plain_errors():
         init_project(folder, study)

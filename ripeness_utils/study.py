@@ -14,16 +14,16 @@ from pydantic import (
     model_validator,
 )
 
-from .errors import Settings, WorkbookError, refuse_unknown
+from .common.errors import Settings, WorkbookError, refuse_unknown
+from .data.sources.captioned import Captioned
+from .data.sources.collected import Collected
+from .data.sources.drawn import Drawn
+from .data.sources.labelled import Folders, Named
+from .data.sources.others import Others
+from .data.sources.outlined import Coco, Outlined
+from .data.sources.own import Own
+from .data.sources.turntable import Turntable
 from .recipe import TRAINED_REMOVERS, Recipe
-from .sources.captioned import Captioned
-from .sources.collected import Collected
-from .sources.drawn import Drawn
-from .sources.labelled import Folders, Named
-from .sources.others import Others
-from .sources.outlined import Coco, Outlined
-from .sources.own import Own
-from .sources.turntable import Turntable
 
 BUILT_IN = {file.stem: file for file in sorted((Path(__file__).parent / "studies").glob("*.toml"))}
 DEFAULT, OFFLINE, FOLDED = "ripeness", "sketchbook", "leave-one-source-out"
@@ -84,6 +84,7 @@ class Days(Settings):
 
 
 class Study(Settings):
+    based_on: str | None = None  # the built-in study that it changes
     title: str
     question: str = ""
     grades: Annotated[
@@ -98,7 +99,7 @@ class Study(Settings):
     locator: Recipe | None = None  # without one, whole frames are graded and none is refused
     days: Days | None = None
     removal: Removal | None = None
-    cells: dict[Name, dict[str, Any]] = Field(default_factory=dict)  # changes to the recipe
+    cells: dict[Name, dict[str, Any]] = Field(default_factory=dict)  # variants of the recipe
     extras: list[Literal["08_backgrounds", "09_paper"]] = Field(default_factory=list)  # notebooks
     folds: list[Name] = Field(default_factory=list)  # sources that are left out in turn
     developed_on: list[Name] = Field(default_factory=list)  # the folds that shaped the recipe
@@ -122,17 +123,19 @@ class Study(Settings):
         return self
 
     @model_validator(mode="after")
-    def _parts_fit(self) -> Self:
-        recipes = [part.recipe for part in self.parts().values()]
-        if self.cells and (self.locator or self.folds):
-            raise ValueError("a study with cells can have neither a locator nor folds")
-        if self.locator and (
-            self.recipe.background != "none" or self.recipe.clutter or self.recipe.days_loss
+    def _features_fit(self) -> Self:
+        recipes = [variant.recipe for variant in self.variants().values()]
+        if self.cells and self.folds:
+            raise ValueError("a study cannot have both cells and folds")
+        if self.locator and any(
+            r.background != "none" or r.clutter or r.days_loss for r in recipes
         ):
             raise ValueError("a study with a locator takes no background, clutter or days_loss")
         masked = all(r.background != "none" and r.cut == "both" for r in recipes)
         if self.days and self.days.colour and not masked:
             raise ValueError('days.colour needs a `background` remover with cut = "both"')
+        if any(recipe.augmentation for recipe in self.finder_recipes()):
+            raise ValueError("`augmentation` is for [recipe] and [cells] only")
         trained = any(recipe.background in TRAINED_REMOVERS for recipe in recipes)
         if (trained or "08_backgrounds" in self.extras) and not self.removal:
             raise ValueError("its background removers need a [removal] table, as in mango-paper")
@@ -150,19 +153,24 @@ class Study(Settings):
             full[name].pop("like", None)
         return full
 
-    def parts(self) -> dict[str, "Study"]:
-        """Each cell as a study with one recipe. Without cells, this study under an empty name."""
-        parts = {}
+    def variants(self) -> dict[str, "Study"]:
+        """Each of `cells` as a study with one recipe. Without any, this one under an empty name."""
+        variants = {}
         for name, cell in self.cells.items():
             changes = dict(cell)
             heads = as_list(changes.pop("heads", self.heads))
             recipe = Recipe.parse(self.recipe.model_dump() | changes, f"the cell {name}")
-            parts[name] = self.model_copy(update={"recipe": recipe, "heads": heads, "cells": {}})
-        return parts or {"": self}
+            variants[name] = self.model_copy(update={"recipe": recipe, "heads": heads, "cells": {}})
+        return variants or {"": self}
+
+    def finder_recipes(self) -> list[Recipe]:
+        """Of the networks that find the fruit."""
+        removers = [self.removal.mask_rcnn, self.removal.fast] if self.removal else []
+        return [self.locator, *removers] if self.locator else removers
 
     def refuse_unused(self, keys: Iterable[str]) -> None:
         """A key that changes none of the runs would pass for an experiment that found nothing."""
-        recipes = [part.recipe for part in self.parts().values()]
+        recipes = [variant.recipe for variant in self.variants().values()]
         unused = [recipe.unused_keys(locator=bool(self.locator)) for recipe in recipes]
         for key in keys:
             if all(key in each for each in unused):
@@ -174,11 +182,13 @@ class Study(Settings):
             raise WorkbookError(f"Setting {key} has no effect in this study: {why}.")
 
     def unpasted(self) -> "Study":
-        """For photos that keep their own grounds, less the cells that would then repeat another."""
+        """With no clutter, and less the variants that would then repeat another."""
         cells: dict[str, dict[str, Any]] = {}
         recipes = []
-        for (name, cell), part in zip(self.cells.items(), self.parts().values(), strict=False):
-            recipe = part.recipe.model_copy(update={"clutter": False})
+        for (name, cell), variant in zip(
+            self.cells.items(), self.variants().values(), strict=False
+        ):
+            recipe = variant.recipe.model_copy(update={"clutter": False})
             if recipe not in recipes:
                 cells[name] = cell | {"clutter": False}
                 recipes.append(recipe)
@@ -215,7 +225,9 @@ class Study(Settings):
         values = self.model_dump()
         if cells is not None:
             if not self.cells:
-                raise WorkbookError("This study has no cells. Try the mango-paper study.")
+                raise WorkbookError(
+                    "This study has no [cells] table, which lists variants of its recipe."
+                )
             names = as_list(cells)
             refuse_unknown("cell", names, self.cells)
             values["cells"] = {name: values["cells"][name] for name in names}
@@ -249,7 +261,7 @@ def _read(file: Path) -> dict[str, Any]:
         raise WorkbookError(f"Cannot read the study {file}: {error}") from None
     if "based_on" not in values:
         return values
-    base = values.pop("based_on")
+    base = values["based_on"]
     refuse_unknown("study in based_on:", [base], BUILT_IN)
     return _merged(_read(BUILT_IN[base]), values)
 

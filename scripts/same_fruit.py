@@ -17,9 +17,9 @@ import torch
 import typer
 from scipy.sparse.csgraph import connected_components
 
-from ripeness_utils.models.network import to_images
-from ripeness_utils.photos import list_files, read_pixels
-from ripeness_utils.sources.times import taken
+from ripeness_utils.data.photos import list_files, read_pixels
+from ripeness_utils.data.sources.times import taken
+from ripeness_utils.network import to_images
 
 # Correlations of the features, set by looking at pairs and before any training.
 ANYWHERE = 0.75

@@ -15,31 +15,23 @@ from nbformat.v4 import new_code_cell, new_markdown_cell
 ROOT = Path(__file__).parents[1]
 COLAB = "https://colab.research.google.com"
 SET_UP = """\
-# Set-up on Colab. Anywhere else, this cell does nothing.
-import importlib.util
-import shutil
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-
-REPOSITORY = ADDRESS  # if empty, upload the workbook as a zip
+# @title Install the workbook on Colab. Anywhere else, this cell does nothing.
+import glob, importlib.util, runpy, {module}, sys  # noqa: E401, I001  # fmt: skip
 
 if "google.colab" in sys.modules and not importlib.util.find_spec("ripeness_utils"):
-    copy, pip = Path(tempfile.mkdtemp()), [sys.executable, "-m", "pip"]
-    if REPOSITORY:
-        subprocess.run(["git", "clone", "--depth=1", REPOSITORY, copy / "clone"], check=True)
-    else:
-        print("Upload the workbook as a zip file.")
-        uploaded = importlib.import_module("google.colab.files").upload()
-        shutil.unpack_archive(next(iter(uploaded)), copy)
-    # Colab's own packages are held as they are: its widgets vanish if they are upgraded.
-    (copy / "held.txt").write_bytes(subprocess.check_output([*pip, "list", "--format=freeze"]))
-    workbook = next(copy.rglob("pyproject.toml")).parent
-    install = [*pip, "install", "-q", "-c", copy / "held.txt", workbook]
-    done = subprocess.run(install, capture_output=True, text=True)
-    assert not done.returncode, done.stderr
-    importlib.invalidate_caches()"""
+    {fetch}
+    runpy.run_path(*glob.glob("workbook/**/colab_install.py", recursive=True))"""
+
+
+def set_up(repository: str) -> str:
+    if repository:
+        clone = json.dumps(["git", "clone", "--depth=1", repository, "workbook"])
+        return SET_UP.format(module="subprocess", fetch=f"subprocess.run({clone})  # fmt: skip")
+    files = 'importlib.import_module("google.colab.files")'
+    upload = f'shutil.unpack_archive(*{files}.upload(), "workbook")'
+    return SET_UP.format(
+        module="shutil", fetch=f'print("Upload the workbook as a zip file.")\n    {upload}'
+    )
 
 
 def route(repository: str, name: str) -> str:
@@ -49,7 +41,7 @@ def route(repository: str, name: str) -> str:
     else:
         link = f"[Open in Colab]({COLAB}): choose *Upload* there, and give it this file."
     alone = " There, a notebook cannot see what another has trained: `00_start_here` runs them all."
-    return link + alone * (not name.startswith("00"))
+    return link if name.startswith("00") else link + alone
 
 
 def stamped(file: Path, repository: str) -> nbformat.NotebookNode:
@@ -57,7 +49,7 @@ def stamped(file: Path, repository: str) -> nbformat.NotebookNode:
     title, *rest = (cell for cell in notebook.cells if "colab" not in cell.metadata.get("tags", []))
     cells = [
         new_markdown_cell(route(repository, file.name), id="colab-route"),
-        new_code_cell(SET_UP.replace("ADDRESS", json.dumps(repository)), id="colab-set-up"),
+        new_code_cell(set_up(repository), id="colab-set-up"),
     ]
     for cell in cells:
         cell.metadata.tags = ["colab", "notebook-only"]

@@ -1,16 +1,21 @@
 import os
+import re
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import nbformat
 import numpy as np
 import pytest
 import torch
 from hypothesis import settings
 from PIL import Image
 
-from ripeness_utils.workbook.book import open_workbook
+from ripeness_utils.runner.book import open_workbook
+from ripeness_utils.runner.execute import Kernel, execute
+from ripeness_utils.runner.project import init_project
 
 ROOT = Path(__file__).parents[1]
 GRADES = ["Unripe", "Turning", "Ripe", "Overripe"]
@@ -70,11 +75,36 @@ def tiny(tmp_path):
     return lambda **options: open_workbook(**defaults | options)
 
 
+def with_recipe(book, changes, folder):
+    """Past the check that refuses keys with no effect."""
+    recipe = book.study.recipe.model_copy(update=changes)
+    return replace(book, study=book.study.model_copy(update={"recipe": recipe}), folder=folder)
+
+
+def try_this(chapter, book, monkeypatch, *claims, **parameters):
+    """Runs a notebook in its `init` folder, then each exercise, and asserts a claim after each."""
+    folder = Path(book.options.out).parent
+    monkeypatch.chdir(folder)
+    notebook, code = (
+        nbformat.read(folder / f"notebooks/{chapter}.ipynb", 4),
+        nbformat.v4.new_code_cell,
+    )
+    exercises = [cell for cell in notebook.cells if "exercise" in cell.metadata.get("tags", [])]
+    notebook.cells.insert(0, code("import os; os.chdir('notebooks')"))  # as JupyterLab does
+    for exercise, claim in zip(exercises, claims, strict=True):
+        [source] = re.findall(r"(?s)```python\n(.*?)```", exercise.source)
+        notebook.cells += [code(source), code(f"assert {claim}, {claim!r}")]
+    nbformat.write(notebook, folder / "exercises.ipynb")
+    parameters = (
+        book.options.model_dump(mode="json", include={"study", "out", "data_dir"}) | parameters
+    )
+    with Kernel() as kernel:
+        execute(kernel, folder / "exercises.ipynb", folder / "done.ipynb", parameters, print)
+
+
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     """Work in a project of the test's own, away from the developer's photos."""
-    from ripeness_utils.workbook.project import init_project
-
     init_project(tmp_path / "project", "course")
     monkeypatch.chdir(tmp_path / "project")
     return tmp_path / "project"

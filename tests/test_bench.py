@@ -11,15 +11,15 @@ import pytest
 from conftest import GRADES, save_noise, write_tiny_study
 from PIL import Image
 
-from ripeness_utils.analysis.verdicts import Verdicts
-from ripeness_utils.grading.bench import Bench
-from ripeness_utils.grading.clicks import PAUSE
-from ripeness_utils.grading.collection import Collection
-from ripeness_utils.grading.export import save_grader
-from ripeness_utils.grading.jury import Jury
-from ripeness_utils.training.loop import train
-from ripeness_utils.workbook.book import open_workbook
-from ripeness_utils.workbook.notebook import open_bench, update_grader
+from ripeness_utils.demo.bench import Bench
+from ripeness_utils.demo.clicks import PAUSE
+from ripeness_utils.demo.collection import Collection
+from ripeness_utils.demo.head_comparison import HeadComparison, save_with_heads
+from ripeness_utils.evaluation.ensemble import Ensemble
+from ripeness_utils.locate.finder import open_frame
+from ripeness_utils.notebook import open_bench, update_grader
+from ripeness_utils.runner.book import open_workbook
+from ripeness_utils.runs.training import train
 
 
 @pytest.fixture(scope="module")
@@ -39,16 +39,16 @@ def results(tiny, finished):
     return tiny().results()
 
 
-def jury_of(results):
+def comparison_of(results):
     folder = results.runs[0].study_folder
-    save_grader(Verdicts(results), folder, ["trained on drawings"])
-    return Jury.load(folder)
+    save_with_heads(Ensemble(results), folder, ["trained on drawings"])
+    return HeadComparison.load(folder)
 
 
 @pytest.fixture
 def bench(results, tmp_path):
     collection = Collection(tmp_path / "collection", GRADES)
-    return Bench(jury_of(results), results.data.split("test")[:3], collection)
+    return Bench(comparison_of(results), results.data.split("test")[:3], collection)
 
 
 def upload(bench, name, content):
@@ -65,11 +65,12 @@ def top_card(bench):
 def test_a_photo_gets_the_grades_that_its_run_recorded(results):
     photo = results.data.split("test").iloc[0]
     recorded = results.tested.loc[photo.name].set_index("head")
-    opinions = jury_of(results).grade(photo["path"])
-    assert [opinion.head for opinion in opinions] == ["ce", "coral"]
-    for opinion in opinions:
-        assert opinion.score == pytest.approx(recorded.loc[opinion.head, "score"], abs=1e-4)
-        assert opinion.grade == results.study.grades[recorded.loc[opinion.head, "predicted"]]
+    comparison = comparison_of(results)
+    predictions = comparison.predictions(comparison.grader.find([open_frame(photo["path"])]).pixels)
+    assert [prediction.head for prediction in predictions] == ["ce", "coral"]
+    for prediction in predictions:
+        assert prediction.score == pytest.approx(recorded.loc[prediction.head, "score"], abs=1e-4)
+        assert prediction.grade == results.study.grades[recorded.loc[prediction.head, "predicted"]]
 
 
 def test_the_tray_shows_every_head_and_saliency_on_request(bench):
@@ -93,7 +94,7 @@ def test_uploads_match_the_grader_and_their_names_stay_text(bench, tmp_path):
     table = pd.read_csv(io.BytesIO(content))
     assert table["path"].tolist() == ["<i>a.png", "<i>a.png", "'=1+1.png", "<i>b.png"]
     assert table["status"].tolist() == ["graded"] * 3 + ["unreadable"]
-    assert set(table["score"][:3]) == set(bench.jury.grader.grade(photo)["score"])
+    assert set(table["score"][:3]) == set(bench.comparison.grader.grade(photo)["score"])
 
 
 def test_a_path_may_be_quoted_a_folder_or_wrong(bench, tmp_path):
@@ -107,7 +108,7 @@ def test_a_path_may_be_quoted_a_folder_or_wrong(bench, tmp_path):
 
 
 def test_an_error_in_a_callback_is_shown(bench):
-    bench.jury = None
+    bench.comparison = None
     bench.tray.children[0].children[1].click()
     assert "AttributeError" in bench.message.value
 
@@ -192,6 +193,6 @@ def test_the_bench_opens_again_after_a_photo_was_collected(results, tiny, tmp_pa
     book = tiny()
     assert not any(run.finished for run in book.runs)
     update_grader(book)
-    bench = open_bench(book, Jury.load(book.folder))
+    bench = open_bench(book, HeadComparison.load(book.folder))
     bench.tray.children[0].children[1].click()
     assert "CORAL" in top_card(bench)[0].value and "1 of 50" in bench.labelling.counts.value

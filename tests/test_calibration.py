@@ -5,16 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 
-from ripeness_utils import scale
-from ripeness_utils.analysis.verdicts import calibration_error
-from ripeness_utils.models.calibration import Calibration
+from ripeness_utils import metrics
+from ripeness_utils.evaluation.calibration import Calibration
+from ripeness_utils.metrics import calibration_error
 
 
 def world(count, seed, overconfidence=1.0, grades=4):
     """Probabilities as a model gives them, and grades that are drawn from the true ones."""
-    chance = np.random.default_rng(seed)
-    logits = -((np.arange(grades) - chance.uniform(0, grades - 1, (count, 1))) ** 2)
-    y = (softmax(logits, axis=1).cumsum(axis=1) < chance.random((count, 1))).sum(axis=1)
+    generator = np.random.default_rng(seed)
+    logits = -((np.arange(grades) - generator.uniform(0, grades - 1, (count, 1))) ** 2)
+    y = (softmax(logits, axis=1).cumsum(axis=1) < generator.random((count, 1))).sum(axis=1)
     return softmax(logits * overconfidence, axis=1), y
 
 
@@ -43,7 +43,9 @@ def test_too_few_calibration_photos_rule_out_no_grade(count, all_grades):
 def test_a_set_is_the_shortest_run_that_holds_the_grade_and_all_likely_ones(grades, seed, least):
     probabilities = np.random.default_rng(seed).dirichlet([0.3] * grades, 20)
     sets = Calibration(temperature=1, threshold=least).plausible(probabilities)
-    for row, grade, plausible in zip(probabilities, scale.median(probabilities), sets, strict=True):
+    for row, grade, plausible in zip(
+        probabilities, metrics.median(probabilities), sets, strict=True
+    ):
         needed = [grade, *np.flatnonzero(row >= least)]
         assert np.flatnonzero(plausible).tolist() == list(range(min(needed), max(needed) + 1))
 

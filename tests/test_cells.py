@@ -3,14 +3,16 @@
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
-from conftest import GRADES, ROOT, finish, start
+from conftest import GRADES, ROOT, finish, start, try_this
 
 from ripeness_utils import Grader
-from ripeness_utils.analysis.paper import paper_findings
-from ripeness_utils.analysis.verdicts import Verdicts
-from ripeness_utils.errors import WorkbookError
-from ripeness_utils.grading.export import save_grader
-from ripeness_utils.workbook.book import open_workbook
+from ripeness_utils.common.errors import WorkbookError
+from ripeness_utils.data.sources.drawn import draw
+from ripeness_utils.evaluation.ensemble import Ensemble
+from ripeness_utils.grader.export import save_grader
+from ripeness_utils.paper.checks import check_findings
+from ripeness_utils.runner.book import open_workbook
+from ripeness_utils.runner.project import chapters_of, init_project
 
 STUDY = """
 title = "Cells"
@@ -19,8 +21,14 @@ heads = ["ce"]
 seeds = [1]
 extras = ["08_backgrounds", "09_paper"]
 test_sets = { test = "drawn fruit" }
-sources.drawings = { kind = "drawn", fruit_per_grade = 8, views = 1, ground = "plain" }
 recipe = {backbone = "test_resnet", pretrained = false, image_size = 32, epochs = 8, batch_size = 8}
+
+[sources.mangoes]
+kind = "folders"
+fruit = "mango"
+labels = { 0 = "Unripe", 1 = "Turning", 2 = "Ripe", 3 = "Overripe" }
+ground = "plain"
+test_share = 0.25
 
 [cells]
 own = { scaling = "dataset", heads = ["ce", "corn"] }
@@ -55,17 +63,22 @@ epochs = 1
 @pytest.fixture(scope="module")
 def done(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cells")
+    init_project(folder, "sketchbook")
     (folder / "cells.toml").write_text(STUDY)
+    for number in range(64):
+        (grade := folder / f"data/raw/mangoes/{number % 4}").mkdir(parents=True, exist_ok=True)
+        draw("tomato", (number % 4 + 0.5) / 4, (0, number), 0).save(grade / f"{number}.png")
     command = [ROOT / "run_all.py", "--study", "cells.toml", "--out", "out", "--device", "cpu"]
     status, output = finish(start(*command, cwd=folder, HF_HOME=str(folder), HF_HUB_OFFLINE="1"))
     assert status == 0, output
     options = {"study": str(folder / "cells.toml"), "out": folder / "out", "prepare": False}
+    options["data_dir"] = folder / "data/raw"
     return lambda **more: open_workbook(**options | more), output
 
 
-def test_the_time_is_estimated_first_and_missing_weights_are_named(done):
+def test_the_runs_are_counted_first_and_missing_weights_are_named(done):
     book, output = done[0](), done[1]
-    assert output.index("Runs to train: 5. On cpu, roughly") < output.index("02_training")
+    assert output.index("Runs to train: 5, on cpu") < output.index("02_training")
     page = BeautifulSoup((book.folder / "report.html").read_text("utf-8"), "html.parser")
     for text in (output, page.select_one(".notice").get_text()):
         assert "test_vit.r160_in1k could not be loaded from Hugging Face: absent." in text
@@ -82,7 +95,7 @@ def test_one_model_and_head_is_chosen_and_never_a_pasted_one(done):
 def test_a_finding_is_the_gap_between_the_right_cells(done):
     book = done[0]()
     accuracy = pd.read_csv(book.folder / "metrics.csv").set_index("model")["accuracy"]
-    found = {finding.paper[:12]: finding for finding in paper_findings(book.grid())}
+    found = {finding.paper[:12]: finding for finding in check_findings(book.ablation())}
     assert found["Cropping add"].value == pytest.approx(accuracy["boxed"] - accuracy["busy"])
     assert found["Cropping add"].basis.startswith("boxed − busy (pasted into clutter)")
     assert found["The autoenco"].basis.startswith("redrawn − boxed")
@@ -98,13 +111,13 @@ def test_mask_rcnn_learns(done):
 @pytest.mark.parametrize("cell", ["own", "redrawn"])
 def test_a_cells_grader_sees_what_its_run_saw(done, cell, tmp_path):
     book = done[0](cells=cell)
-    verdicts = Verdicts(book.results())
-    save_grader(verdicts, tmp_path, [])
-    grader, tested = Grader.load(tmp_path), verdicts.tested
+    ensemble = Ensemble(book.results())
+    save_grader(ensemble, tmp_path, [])
+    grader, tested = Grader.load(tmp_path), ensemble.tested
     if cell == "own":
         calls = grader.grade(tested["path"])
     else:
-        calls = pd.DataFrame(grader.judge(*grader.crops(book.clutter.frames(tested))))
+        calls = pd.DataFrame(grader.grade_found(grader.find(book.clutter.frames(tested))))
     assert calls["grade"].tolist() == [GRADES[k] for k in tested["predicted"]]
     assert calls["score"].tolist() == pytest.approx(tested["score"].tolist(), abs=2e-3)
 
@@ -115,3 +128,45 @@ def test_narrowing(done):
     assert one.study.extras == ["09_paper"]
     with pytest.raises(WorkbookError, match="Choose from: own, absent"):
         done[0](cells="onw")
+
+
+def test_each_variant_is_compared_with_the_earlier_one_that_is_most_like_it(done):
+    book = done[0]()
+    ablation = book.ablation()
+    assert ablation.baselines == {"busy": "own", "boxed": "busy", "redrawn": "boxed"}
+    mae = pd.read_csv(book.folder / "metrics.csv").set_index(["model", "head"])["mae"]
+    for head, gap in ablation.differences:
+        assert gap.difference == pytest.approx(mae[gap.first, head] - mae[gap.second, head])
+        assert gap.interval[0] <= gap.difference <= gap.interval[1]
+    text = BeautifulSoup((book.folder / "report.html").read_text("utf-8"), "html.parser").get_text()
+    assert len(ablation.differences) == 3 and "from busy: background none → mask_rcnn" in text
+
+
+def test_the_papers_checks_are_for_mangoes_alone(tiny, tmp_path):
+    study = tmp_path / "tiny.toml"
+    study.write_text(
+        'extras = ["09_paper"]\ncells = { a = {}, b = { epochs = 1 } }' + study.read_text()
+    )
+    assert chapters_of((book := tiny()).study)[6:] == ["11_ablation"]
+    assert "09_paper is left out" in " ".join(book.notices)
+
+
+@pytest.mark.parametrize(
+    ("chapter", "claims"),
+    [
+        (
+            "08_backgrounds",
+            ["(failures['none'] > 0.5).all()", "len(cuts) == 4 and (cuts[0] != cuts[1]).any()"],
+        ),
+        ("09_paper", ["widths and max(widths.values()) < 1", "verdicts[0.99] == 'contradicted'"]),
+        (
+            "11_ablation",
+            [
+                "by_grade.shape == (4, 4)",
+                "abs(gap.difference - mae[last, head] + mae[first, head]) < 1e-9",
+            ],
+        ),
+    ],
+)
+def test_the_exercises(done, monkeypatch, chapter, claims):
+    try_this(chapter, done[0](), monkeypatch, *claims)

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
+from ripeness_utils.common.errors import WorkbookError
+from ripeness_utils.data.sources.base import Source
 from ripeness_utils.data.splits import draw_splits
-from ripeness_utils.errors import WorkbookError
-from ripeness_utils.grading.collection import Collection
-from ripeness_utils.sources.base import Source
+from ripeness_utils.demo.collection import Collection
 
 
 @pytest.fixture

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
+from ripeness_utils.common.errors import WorkbookError
+from ripeness_utils.data.sources.base import Source
 from ripeness_utils.data.splits import draw_splits
-from ripeness_utils.errors import WorkbookError
-from ripeness_utils.sources.base import Source
+from ripeness_utils.runner.book import open_workbook
 from ripeness_utils.study import BUILT_IN, load_study
-from ripeness_utils.workbook.book import open_workbook
 
 COURSE = load_study(BUILT_IN["course"])
 FOLDERS = {

@@ -1,4 +1,4 @@
-"""Days until ripe: counting them, the clock, and a user's dated table from end to end."""
+"""Days until ripe: counting them, the model, and a user's dated table from end to end."""
 
 import json
 
@@ -6,25 +6,26 @@ import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
-from conftest import ROOT, finish, save_noise, start
+from conftest import ROOT, finish, save_noise, start, try_this
 from typer.testing import CliRunner
 
 from ripeness_utils import Grader
-from ripeness_utils.analysis import ageing
-from ripeness_utils.analysis.days import errors, timings
-from ripeness_utils.analysis.verdicts import Verdicts
 from ripeness_utils.cli import app
-from ripeness_utils.data.series import days_left
-from ripeness_utils.errors import WorkbookError
-from ripeness_utils.grading.jury import Jury
-from ripeness_utils.models.clock import Clock, Sights, covering_width
-from ripeness_utils.sources.base import Places
-from ripeness_utils.sources.drawn import draw
-from ripeness_utils.sources.times import day_number, storage_key
+from ripeness_utils.common.errors import WorkbookError
+from ripeness_utils.data.sources.base import Places
+from ripeness_utils.data.sources.drawn import draw
+from ripeness_utils.data.sources.times import day_number, storage_key
+from ripeness_utils.days import ageing
+from ripeness_utils.days.experiment import days_experiments, errors
+from ripeness_utils.days.series import days_left
+from ripeness_utils.days.survival import Covariates, SurvivalModel, covering_width
+from ripeness_utils.demo.head_comparison import HeadComparison
+from ripeness_utils.evaluation.ensemble import Ensemble
+from ripeness_utils.notebook import open_bench
+from ripeness_utils.runner.book import open_workbook
+from ripeness_utils.runner.own_study import write_own_study
+from ripeness_utils.runner.project import init_project
 from ripeness_utils.study import BUILT_IN, load_study
-from ripeness_utils.workbook.book import open_workbook
-from ripeness_utils.workbook.notebook import open_bench
-from ripeness_utils.workbook.own_study import write_own_study
 
 GRADES = ["green", "turning", "ripe", "overripe"]
 TINY = {"backbone": "test_resnet", "pretrained": "false", "image_size": "32", "frozen": "0"}
@@ -59,35 +60,39 @@ def test_days_and_storages_as_people_write_them():
 
 
 def simulated(seed, count=3000):
-    chance = np.random.default_rng(seed)
-    cue, storage = chance.uniform(0, 1, count), chance.integers(2, size=count)
+    generator = np.random.default_rng(seed)
+    cue, storage = generator.uniform(0, 1, count), generator.integers(2, size=count)
     median = (4 + 12 * cue) * (1 + storage)
-    left = (median * chance.lognormal(0, 0.25, count)).round()
-    return Sights(cue[:, None], storage, np.zeros(count)), left, median
+    left = (median * generator.lognormal(0, 0.25, count)).round()
+    return Covariates(cue[:, None], storage, np.zeros(count)), left, median
 
 
 def test_censored_series_do_not_shorten_the_days():
-    (sights, left, _), (new, _, median) = simulated(0), simulated(1)
+    (covariates, left, _), (new, _, median) = simulated(0), simulated(1)
     stops = np.random.default_rng(2).integers(1, 40, len(left))
     known, seen = left < stops, np.minimum(left, stops)
 
-    def bias(clock):
-        return (clock.days(new)[:, 0] / median).mean() - 1
+    def bias(model):
+        return (model.days(new)[:, 0] / median).mean() - 1
 
-    assert abs(bias(Clock.fit(sights, seen, known, 2))) < 0.02
-    assert bias(Clock.fit(sights, seen, np.ones_like(known), 2)) < -0.08  # taken as finished
-    assert bias(Clock.fit(sights.take(known), seen[known], known[known], 2)) < -0.025  # dropped
+    assert abs(bias(SurvivalModel.fit(covariates, seen, known, 2))) < 0.02
+    assert (
+        bias(SurvivalModel.fit(covariates, seen, np.ones_like(known), 2)) < -0.08
+    )  # taken as finished
+    assert (
+        bias(SurvivalModel.fit(covariates.take(known), seen[known], known[known], 2)) < -0.025
+    )  # dropped
 
 
 def test_the_interval_holds_nine_in_ten_and_a_strange_photo_gets_no_number():
-    (sights, left, _), (fresh, fresh_left, _), (new, new_left, _) = map(simulated, range(3))
-    clock = Clock.fit(sights, left, left > 0, 2)
-    clock = clock.widened(covering_width(clock.needed_widths(fresh, fresh_left), len(fresh_left)))
-    days, soonest, latest = clock.days(new).T
+    (covariates, left, _), (fresh, fresh_left, _), (new, new_left, _) = map(simulated, range(3))
+    model = SurvivalModel.fit(covariates, left, left > 0, 2)
+    model = model.widened(covering_width(model.needed_widths(fresh, fresh_left), len(fresh_left)))
+    days, soonest, latest = model.days(new).T
     assert ((soonest <= days) & (days <= latest)).all()
     assert ((soonest <= new_left) & (new_left <= latest)).mean() == pytest.approx(0.9, abs=0.02)
-    odd = clock.days(
-        Sights(np.array([[0.5], [0.5], [9]]), np.zeros(3, int), np.array([0.99, 0.3, 0]))
+    odd = model.days(
+        Covariates(np.array([[0.5], [0.5], [9]]), np.zeros(3, int), np.array([0.99, 0.3, 0]))
     )
     assert odd[0].tolist() == [0, 0, 0] and odd[1, 1] == 0 < odd[1, 0] and np.isnan(odd[2]).all()
 
@@ -117,6 +122,7 @@ def write_crop(folder, fruit=40, header="file,grade,fruit_id,Day,Storage (°C)")
 @pytest.fixture(scope="module")
 def book(tmp_path_factory):
     folder = tmp_path_factory.mktemp("days")
+    init_project(folder, "sketchbook")
     options = [
         "--photos",
         write_crop(folder / "crop"),
@@ -145,12 +151,14 @@ def test_a_dated_table_gets_the_chapter(book):
         assert words in text
 
 
-def test_no_clock_is_tried_on_a_fruit_whose_days_were_learnt(book):
-    for timing in timings(Verdicts(book.results())):
-        assert "train" not in set(timing.tested["split"])
-        for learn, tell in timing.folds:
-            assert not set(timing.photos["series"][learn]) & set(timing.photos["series"][tell])
-        ahead = timing.tested.query("known and left > 0")
+def test_no_model_is_tried_on_a_fruit_whose_days_were_learnt(book):
+    for experiment in days_experiments(Ensemble(book.results())):
+        assert "train" not in set(experiment.tested["split"])
+        for learn, tell in experiment.folds:
+            assert not set(experiment.photos["series"][learn]) & set(
+                experiment.photos["series"][tell]
+            )
+        ahead = experiment.tested.query("known and left > 0")
         assert errors(ahead, "days").mean() < errors(ahead, "by_storage").mean()
 
 
@@ -163,12 +171,14 @@ def test_accuracy_per_photo_agrees_with_the_metrics(book):
 
 
 def test_the_saved_grader_tells_the_reports_days_only_with_a_storage(book):
-    timing, grader = timings(Verdicts(book.results()))[-1], Grader.load(book.folder)
-    cold = (timing.photos["storage"] == "10").to_numpy()
-    paths = timing.photos["path"][cold]
+    experiment, grader = days_experiments(Ensemble(book.results()))[-1], Grader.load(book.folder)
+    cold = (experiment.photos["storage"] == "10").to_numpy()
+    paths = experiment.photos["path"][cold]
     table = grader.grade(paths, storage=10)
     told = table[["days_to_overripe", "days_to_overripe_low", "days_to_overripe_high"]]
-    assert (told.to_numpy() == timing.clock().days(timing.sights.take(cold))).mean() > 0.99
+    assert (
+        told.to_numpy() == experiment.final_model().days(experiment.covariates.take(cold))
+    ).mean() > 0.99
     assert ((table["days_to_overripe"] == 0) == (table["grade"] == "overripe")).all()
     assert (table["days_to_ripe"] == 0).equals(table["grade"].isin(["ripe", "overripe"]))
     assert grader.grade(paths, "20")["days_to_overripe"].mean() < 0.7 * told.iloc[:, 0].mean()
@@ -186,7 +196,7 @@ def test_the_command_and_the_bench_show_days_and_their_interval(book, tmp_path):
     row = pd.read_csv(tmp_path / "days.csv").iloc[0]
     words = "{:g} ({:g} to {:g})".format(*row.filter(like="days_to_overripe"))
     assert words in output
-    bench = open_bench(book, Jury.load(book.folder))
+    bench = open_bench(book, HeadComparison.load(book.folder))
     for storage in ("", "10"):
         bench.storage.value = storage
         bench.grade(photo, "photo")
@@ -194,14 +204,14 @@ def test_the_command_and_the_bench_show_days_and_their_interval(book, tmp_path):
 
 
 def test_days_that_miss_the_tolerance_are_not_saved(book, tmp_path):
-    from ripeness_utils.grading.export import save_grader
+    from ripeness_utils.grader.export import save_grader
 
     study = book.folder / "strict/crop.toml"
     study.parent.mkdir()
     text = (book.folder / "crop.toml").read_text("utf-8")
     study.write_text("days.tolerance = 0.001\n" + text, "utf-8")
     strict = open_workbook(**book.options.model_dump() | {"study": str(study)})
-    save_grader(Verdicts(strict.results()), tmp_path, [])
+    save_grader(Ensemble(strict.results()), tmp_path, [])
     assert json.loads((tmp_path / "grader/grader.json").read_bytes())["dials"] == []
     assert "over the study's tolerance" in (tmp_path / "grader/model_card.md").read_text("utf-8")
 
@@ -245,3 +255,16 @@ def test_a_scale_that_ends_at_ripe_has_no_days_to_overripe(tmp_path, like):
     (crop / "labels.csv").write_text(table.replace("overripe", "ripe"), "utf-8")
     study = write_own_study(crop, "green,turning,ripe", tmp_path / "out", quick=False, like=like)
     assert load_study(study).days.events == {"ripe": "ripe"}
+
+
+def test_the_exercises(book, monkeypatch):
+    try_this(
+        "10_days",
+        book,
+        monkeypatch,
+        "len(lateness) == ahead['series'].nunique() > 1 and lateness.notna().all()",
+        "len(coverage) == 3 and coverage.between(0, 1).all()",
+        heads="corn",
+        seeds=1,
+        overrides=TINY,
+    )

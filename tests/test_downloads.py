@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from conftest import save_noise
 
-from ripeness_utils.sources.base import Places, Source
-from ripeness_utils.sources.download import Unavailable
+from ripeness_utils.data.sources.base import Places, Source
+from ripeness_utils.data.sources.download import Unavailable
 from ripeness_utils.study import BUILT_IN, load_study
 
 FILES = {

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 from torch.nn import functional as F
 
-from ripeness_utils.data.masks import free_masks
-from ripeness_utils.models.finding import find
-from ripeness_utils.models.network import to_images
-from ripeness_utils.study import Recipe
-from ripeness_utils.training.scenes import Stock, stage
-from ripeness_utils.training.stock import even_weights
+from ripeness_utils.locate.assets import even_weights
+from ripeness_utils.locate.masks import free_masks
+from ripeness_utils.locate.scenes import SceneAssets, compose_scenes
+from ripeness_utils.locate.search import search
+from ripeness_utils.network import to_images
+from ripeness_utils.recipe import Recipe
 
 RED = (220, 0, 0)
 
@@ -28,7 +28,7 @@ class RedThings:
 
     size = 128
 
-    def read(self, pixels):
+    def infer(self, pixels):
         masks = F.avg_pool2d((redness(to_images(torch.tensor(pixels))) > 0.4).float(), 4)[:, 0]
         seen = torch.where(masks.mean(dim=(1, 2)) > 0.05, 5.0, -5.0)
         return [((masks - 0.5) * 20).sigmoid().numpy(), torch.stack([-seen, seen], dim=1).numpy()]
@@ -46,7 +46,7 @@ def photo(size, *boxes):
     "box", [(0.7, 0.1, 0.84, 0.24), (0.2, 0.3, 0.8, 0.7), (-0.2, 0.6, 0.3, 1.2), (0, 0, 1, 1)]
 )
 def test_a_fruit_is_boxed_and_fills_its_crop_when_small_or_cut_off(size, box):
-    found = find(RedThings(), [photo(size, box)], 64)
+    found = search(RedThings(), [photo(size, box)], 64)
     assert found.boxes[0] == pytest.approx(np.clip(box, 0, 1), abs=0.03)
     assert not found.refused()[0]
     red, masked = found.crops[0, ..., 0] > 160, found.crops[0, ..., 3] > 127
@@ -55,14 +55,17 @@ def test_a_fruit_is_boxed_and_fills_its_crop_when_small_or_cut_off(size, box):
 
 def test_a_bunch_gets_one_box_and_a_distant_speck_is_ignored():
     bunch = [(0.1, 0.3, 0.3, 0.6), (0.32, 0.3, 0.5, 0.6)]
-    found = find(RedThings(), [photo((640, 480), *bunch, (0.9, 0.9, 0.94, 0.94))], 64)
+    found = search(RedThings(), [photo((640, 480), *bunch, (0.9, 0.9, 0.94, 0.94))], 64)
     assert found.boxes[0] == pytest.approx((0.1, 0.3, 0.5, 0.6), abs=0.03)
 
 
 @pytest.mark.parametrize("size", [(640, 480), (1, 1), (2000, 3)])
 def test_an_empty_frame_is_refused_and_leaves_its_batch_alone(size):
     fruit = photo((640, 480), (0.2, 0.3, 0.5, 0.7))
-    together, alone = find(RedThings(), [photo(size), fruit], 64), find(RedThings(), [fruit], 64)
+    together, alone = (
+        search(RedThings(), [photo(size), fruit], 64),
+        search(RedThings(), [fruit], 64),
+    )
     assert together.refused().tolist() == [True, False]
     assert (together.crops[1] == alone.crops[0]).all()
 
@@ -70,15 +73,19 @@ def test_an_empty_frame_is_refused_and_leaves_its_batch_alone(size):
 def test_without_cropping_the_whole_frame_is_graded():
     frame = photo((640, 480), (0.7, 0.1, 0.84, 0.24))
     whole = np.asarray(frame.resize((64, 64), Image.Resampling.BILINEAR), int)
-    assert np.abs(find(RedThings(), [frame], 64, crop=False).crops[0, ..., :3] - whole).mean() < 1
+    assert np.abs(search(RedThings(), [frame], 64, crop=False).crops[0, ..., :3] - whole).mean() < 1
 
 
 def scenes(seed, **changes):
     fruit = np.array(photo((96, 96), (0.2, 0.3, 0.7, 0.8)))
     photos = torch.tensor(np.dstack([fruit, (fruit[..., 0] > 160) * np.uint8(255)])[None])
-    stock = Stock(photos, torch.tensor([0.7]), torch.full((1, 96, 96, 3), 128, dtype=torch.uint8))
+    assets = SceneAssets(
+        photos, torch.tensor([0.7]), torch.full((1, 96, 96, 3), 128, dtype=torch.uint8)
+    )
     recipe = Recipe(image_size=64, rotation=180, **changes)
-    return stage(stock, torch.zeros(64, dtype=int), recipe, torch.Generator().manual_seed(seed))
+    return compose_scenes(
+        assets, torch.zeros(64, dtype=int), recipe, torch.Generator().manual_seed(seed)
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -3,24 +3,25 @@
 import json
 import shutil
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
-from conftest import GRADES, ROOT, finish, save_noise, start
+from conftest import GRADES, ROOT, finish, save_noise, start, try_this, with_recipe
 from PIL import Image
 from typer.testing import CliRunner
 
 from ripeness_utils import Grader
-from ripeness_utils.analysis.verdicts import Verdicts
 from ripeness_utils.cli import app
-from ripeness_utils.errors import WorkbookError
-from ripeness_utils.grading.spec import read_spec
-from ripeness_utils.models.compiled import Compiled
-from ripeness_utils.training.loop import train
-from ripeness_utils.workbook.book import open_workbook
+from ripeness_utils.common.errors import WorkbookError
+from ripeness_utils.evaluation.ensemble import Ensemble
+from ripeness_utils.grader.spec import read_spec
+from ripeness_utils.heads import Corn
+from ripeness_utils.runner.book import open_workbook
+from ripeness_utils.runner.project import init_project
+from ripeness_utils.runs.compiled import Compiled
+from ripeness_utils.runs.training import train
 
 STUDY = """
 title = "Drawn fruit, found first"
@@ -69,6 +70,7 @@ smallest = 0.3
 def book(tmp_path_factory):
     """The folds run first, so that the study's own report can show them."""
     folder = tmp_path_factory.mktemp("grader")
+    init_project(folder, "sketchbook")
     for seed in range(20):
         save_noise(folder / f"data/static/{seed}.png", seed)
     (folder / "found.toml").write_text(STUDY)
@@ -91,7 +93,7 @@ def ripeness(*arguments):
 
 
 def test_the_moved_grader_learnt_and_agrees_with_the_report(book, moved):
-    tested = Verdicts(book.results()).tested
+    tested = Ensemble(book.results()).tested
     table = Grader.load(moved).grade(tested["path"]).set_axis(tested.index)
     assert " ".join(table).startswith("path status fruit grade score confidence plausible")
     assert (table["status"] == "no_fruit").tolist() == tested["refused"].tolist()
@@ -114,7 +116,7 @@ def test_frames_with_no_fruit_get_no_grade(book, moved, tmp_path):
 
 def test_the_command_goes_on_past_a_broken_file_and_its_status_tells(book, moved, tmp_path):
     (photos := tmp_path / "photos/deeper").mkdir(parents=True)
-    shutil.copy(Verdicts(book.results()).tested.query("not refused")["path"].iloc[0], photos)
+    shutil.copy(Ensemble(book.results()).tested.query("not refused")["path"].iloc[0], photos)
     (photos / "notes.txt").write_text("no photo")
     command = ["grade", photos.parent, "--model", moved, "--csv", tmp_path / "new/grades.csv"]
     result = ripeness(*command)
@@ -156,12 +158,12 @@ def test_the_released_spec_still_opens_and_says_all_that_we_write(moved):
     assert json.loads((moved / "grader.json").read_bytes()).keys() == released.keys()
 
 
-def test_keys_that_are_called_unused_change_no_staged_run(book, tmp_path):
+def test_keys_that_are_called_unused_change_no_run_on_scenes(book, tmp_path):
     changes = {"zoom": 1.5, "min_crop_area": 0.3, "cut": "both", "decay": 0.5, "decay_epochs": 1}
     changes |= {"akin": [1], "pyramid": 16}
     run = book.runs[0]
     assert changes.keys() == run.recipe.unused_keys(locator=True).keys()
-    train(twin := replace(run, recipe=run.recipe.model_copy(update=changes), study_folder=tmp_path))
+    train(twin := with_recipe(book, changes, tmp_path).runs[0])
     assert (twin.probabilities() == run.probabilities()).all() and twin.key == run.key
 
 
@@ -253,3 +255,45 @@ def test_the_report_leads_with_the_folds_and_holds_the_card(book):
     assert text.index(f"never seen, the grader's MAE is {mae:.2f}") < text.index("On “test”")
     for words in ["Model card", "Not for sale", "Static (8)", "Cropping changes MAE", "Shortcuts"]:
         assert words in text
+
+
+def test_the_exercises_on_trust(book, monkeypatch):
+    try_this(
+        "06_trust",
+        book,
+        monkeypatch,
+        "len(coverage) == 4 and coverage.between(0, 1).all()",
+        "np.less(trade_off[0.5], trade_off[0.01]).all()",
+        "tiny.scores['overlap'].iloc[1] < tiny.scores['overlap'].iloc[0] / 2",
+    )
+
+
+def test_the_exercises_on_new_sources(book, monkeypatch):
+    try_this(
+        "07_new_sources",
+        book,
+        monkeypatch,
+        "lean.loc['second', 'Unripe'] >= 0 >= lean.loc['second', 'Overripe']",
+        "worst['off'].iloc[0] == (new['predicted'] - new['y']).abs().max()",
+        study="folded.toml",
+    )
+
+
+def test_a_study_with_a_locator_can_have_variants_which_share_it(book, tmp_path):
+    shutil.copytree(book.folder / "runs", tmp_path / "found/runs")
+    cells = "\n[cells]\nusual = {}\nlarger = { image_size = 40, epochs = 1 }"
+    (study := tmp_path / "study/found.toml").parent.mkdir()
+    study.write_text(STUDY + cells)
+    varied = open_workbook(**book.options.model_dump() | {"study": str(study), "out": tmp_path})
+    for run in varied.runs:
+        train(run)
+    usual, larger = varied.runs
+    assert len(list(tmp_path.glob("found/runs/locator-*"))) == 1 and usual.finished
+    assert larger.pixels(book.data.photos[:1]).shape == (1, 40, 40, 3)
+    assert (usual.probabilities() == book.runs[0].probabilities()).all()
+
+
+def test_a_changed_head_leaves_the_locator_trained(book, monkeypatch):
+    monkeypatch.setattr(Corn, "decoder", "mode")
+    changed = open_workbook(**book.options.model_dump())
+    assert changed.locator.finished and not changed.runs[0].trained

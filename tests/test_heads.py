@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import log_loss
 
-from ripeness_utils import scale
-from ripeness_utils.models.heads import HEADS, Coral, Corn, CrossEntropy
+from ripeness_utils import metrics
+from ripeness_utils.heads import HEADS, Coral, Corn, CrossEntropy
 
 grade_counts, seeds = st.integers(2, 10), st.integers(0, 10_000)
 
@@ -27,7 +27,7 @@ def test_coral_loss_and_grade_match_coral_pytorch(grades, seed):
     logits, y = scrambled(Coral, grades, seed)
     levels = levels_from_labelbatch(y, grades, dtype=torch.float64)
     assert Coral.loss(logits, y).item() == pytest.approx(coral_loss(logits, levels).item())
-    decoded = scale.DECODERS[Coral.decoder](Coral.probabilities(logits).numpy())
+    decoded = metrics.DECODERS[Coral.decoder](Coral.probabilities(logits).numpy())
     assert decoded.tolist() == proba_to_label(logits.sigmoid()).tolist()
 
 
@@ -36,7 +36,7 @@ def test_corn_loss_and_grade_match_coral_pytorch(grades, seed, highest):
     logits, y = scrambled(Corn, grades, seed)
     y = y.clamp(max=highest)  # the later questions may then have nobody to ask
     assert Corn.loss(logits, y).item() == pytest.approx(corn_loss(logits, y, grades).item())
-    decoded = scale.DECODERS[Corn.decoder](Corn.probabilities(logits).numpy())
+    decoded = metrics.DECODERS[Corn.decoder](Corn.probabilities(logits).numpy())
     assert decoded.tolist() == corn_label_from_logits(logits).tolist()
 
 
@@ -46,7 +46,9 @@ def test_cross_entropy_is_the_log_loss_of_its_probabilities(grades, seed):
     probabilities = CrossEntropy.probabilities(logits / 4).numpy()
     expected = log_loss(y, probabilities, labels=range(grades))
     assert CrossEntropy.loss(logits / 4, y).item() == pytest.approx(expected)
-    assert scale.DECODERS[CrossEntropy.decoder](probabilities).tolist() == logits.argmax(1).tolist()
+    assert (
+        metrics.DECODERS[CrossEntropy.decoder](probabilities).tolist() == logits.argmax(1).tolist()
+    )
 
 
 @pytest.mark.parametrize("head", HEADS)
@@ -66,8 +68,8 @@ def test_a_new_coral_head_can_favour_every_grade(grades):
 
 def test_mode_median_and_score_read_one_table_differently():
     probabilities = np.array([[0.4, 0.05, 0.25, 0.3]])
-    assert (scale.mode(probabilities)[0], scale.median(probabilities)[0]) == (0, 2)
-    assert scale.score(probabilities)[0] == pytest.approx(1.45)
+    assert (metrics.mode(probabilities)[0], metrics.median(probabilities)[0]) == (0, 2)
+    assert metrics.score(probabilities)[0] == pytest.approx(1.45)
 
 
 def ranges(grades, y):

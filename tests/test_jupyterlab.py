@@ -16,8 +16,8 @@ from conftest import finish, save_noise, start
 from PIL import ExifTags, Image
 from playwright.sync_api import expect, sync_playwright
 
-from ripeness_utils.training.loop import train
-from ripeness_utils.workbook.project import notebook_file
+from ripeness_utils.runner.project import notebook_file
+from ripeness_utils.runs.training import train
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
 
@@ -62,10 +62,10 @@ def page(tiny, tmp_path):
 
 
 def test_choose_drop_paste_collect_and_download(page, tmp_path):
-    exif, chance = Image.Exif(), np.random.default_rng(0)
+    exif, generator = Image.Exif(), np.random.default_rng(0)
     exif[ExifTags.Base.Orientation] = 6
     exif[ExifTags.IFD.GPSInfo] = {ExifTags.GPS.GPSLatitudeRef: "N"}
-    grain = chance.integers(0, 90, (3000, 4000, 3), dtype=np.uint8) + np.uint8([150, 40, 0])
+    grain = generator.integers(0, 90, (3000, 4000, 3), dtype=np.uint8) + np.uint8([150, 40, 0])
     phone, tiff = tmp_path / "phone.jpg", tmp_path / "<i>scan.tif"
     Image.fromarray(grain).save(phone, quality=100, subsampling=0, exif=exif)
     Image.fromarray(grain[:2000, :2000]).save(tiff)  # no browser shrinks this one

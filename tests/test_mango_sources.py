@@ -7,12 +7,12 @@ import pytest
 from conftest import save_noise
 from PIL import Image
 
-from ripeness_utils.errors import WorkbookError
-from ripeness_utils.sources.base import Places
-from ripeness_utils.sources.outlined import Outlined
+from ripeness_utils.common.errors import WorkbookError
+from ripeness_utils.data.sources.base import Places
+from ripeness_utils.data.sources.outlined import Outlined
+from ripeness_utils.runner.book import open_workbook
+from ripeness_utils.runner.own_study import write_own_study
 from ripeness_utils.study import BUILT_IN, load_study
-from ripeness_utils.workbook.book import open_workbook
-from ripeness_utils.workbook.own_study import write_own_study
 
 
 def test_a_burst_is_one_mango_and_so_is_one_that_was_shot_under_two_grades(tmp_path):

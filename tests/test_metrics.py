@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as sk
 
-from ripeness_utils.analysis.comparison import Comparison, paired_interval
-from ripeness_utils.analysis.findings import verdict
-from ripeness_utils.analysis.metrics import measure, ranked_probability_scores
+from ripeness_utils.evaluation.comparison import PairedDifference
+from ripeness_utils.evaluation.summaries import verdict
+from ripeness_utils.metrics import measure, paired_interval, ranked_probability_scores
 
 pairs = st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=40)
 
@@ -32,8 +32,8 @@ def test_metrics_match_scikit_learn(pairs):
 
 @given(st.integers(0, 10_000))
 def test_metrics_match_dlordinal(seed):
-    chance = np.random.default_rng(seed)
-    y, probabilities = np.arange(24) % 4, chance.dirichlet(np.ones(4), 24)
+    generator = np.random.default_rng(seed)
+    y, probabilities = np.arange(24) % 4, generator.dirichlet(np.ones(4), 24)
     predicted = probabilities.argmax(axis=1)
     measured = measure(y, predicted, GRADES)
     assert measured["mae"] == pytest.approx(amae(y, predicted))  # equal when grades are balanced
@@ -83,7 +83,7 @@ def test_one_unlucky_seed_is_no_finding():
 )
 def test_the_verdict_is_plain_whichever_way_it_goes(per_fruit, words):
     bounds = interval(np.array(per_fruit)[:, None], frames=200)
-    comparison = Comparison(
+    comparison = PairedDifference(
         "test", "ce", "coral", len(per_fruit), 3, True, np.mean(per_fruit), bounds
     )
     assert verdict(comparison).startswith(words)
@@ -91,5 +91,5 @@ def test_the_verdict_is_plain_whichever_way_it_goes(per_fruit, words):
 
 @pytest.mark.parametrize(("seeds", "identified"), [(1, True), (3, False)])
 def test_a_win_on_one_seed_or_on_guessed_fruit_is_hedged(seeds, identified):
-    comparison = Comparison("test", "ce", "coral", 50, seeds, identified, 0.2, (0.1, 0.3))
+    comparison = PairedDifference("test", "ce", "coral", 50, seeds, identified, 0.2, (0.1, 0.3))
     assert verdict(comparison) == "CORAL seems better"

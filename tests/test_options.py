@@ -1,21 +1,19 @@
-from dataclasses import replace
-
 import papermill
 import pytest
-from conftest import GRADES, ROOT, finish, save_noise, start
+from conftest import GRADES, ROOT, finish, save_noise, start, with_recipe
 from typer.testing import CliRunner
 
 from ripeness_utils.cli import app
-from ripeness_utils.study import BUILT_IN, load_study
-from ripeness_utils.training.loop import train
-from ripeness_utils.workbook.book import open_workbook
-from ripeness_utils.workbook.project import (
+from ripeness_utils.runner.book import open_workbook
+from ripeness_utils.runner.project import (
     CHAPTERS,
     init_project,
     locate,
     notebook_file,
     project_folder,
 )
+from ripeness_utils.runs.training import train
+from ripeness_utils.study import BUILT_IN, load_study
 
 
 def refusal(*arguments):
@@ -82,7 +80,7 @@ def test_init_points_the_studys_notebooks_at_its_copy(tmp_path, study, extras):
         for file in sorted(tmp_path.glob("notebooks/*"))
         if papermill.inspect_notebook(file)["study"]["default"] == '"my_study.toml"'
     ]
-    assert pointed == ["01", "02", "03", "04", "05", "06", *extras]
+    assert pointed == ["01", "02", "03", "04", "05", "06", *extras, "11"]
 
 
 def test_keys_that_are_called_unused_change_no_run(tiny, tmp_path):
@@ -93,7 +91,7 @@ def test_keys_that_are_called_unused_change_no_run(tiny, tmp_path):
     changes |= {"cut": "both", "decay": 0.5, "decay_epochs": 1}
     run = tiny().runs[0]
     assert changes.keys() == run.recipe.unused_keys(locator=False).keys()
-    twin = replace(run, recipe=run.recipe.model_copy(update=changes), study_folder=tmp_path)
+    twin = with_recipe(tiny(), changes, tmp_path).runs[0]
     train(run), train(twin)
     assert (twin.probabilities() == run.probabilities()).all() and twin.key == run.key
 
@@ -125,7 +123,9 @@ def test_help_does_not_import_torch(tmp_path):
 def test_a_study_based_on_another_changes_only_what_it_names(tmp_path):
     (tmp_path / "mine.toml").write_text('based_on = "ripeness"\nrecipe.epochs = 99')
     expected = load_study(BUILT_IN["ripeness"]).adjusted(overrides={"epochs": 99})
-    assert load_study(tmp_path / "mine.toml") == expected
+    assert load_study(tmp_path / "mine.toml") == expected.model_copy(
+        update={"based_on": "ripeness"}
+    )
 
 
 def test_with_only_own_photos_the_default_study_does_without_its_locator(project):

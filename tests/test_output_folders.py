@@ -5,10 +5,10 @@ import shutil
 import pytest
 from conftest import save_noise
 
-from ripeness_utils.errors import WorkbookError
-from ripeness_utils.training.loop import train
-from ripeness_utils.workbook.book import open_last_finished, open_workbook
-from ripeness_utils.workbook.own_study import write_own_study
+from ripeness_utils.common.errors import WorkbookError
+from ripeness_utils.runner.book import open_last_finished, open_workbook
+from ripeness_utils.runner.own_study import write_own_study
+from ripeness_utils.runs.training import train
 
 
 @pytest.fixture

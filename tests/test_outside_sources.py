@@ -8,10 +8,10 @@ import pytest
 from conftest import save_noise
 from PIL import Image, ImageOps
 
-from ripeness_utils.analysis import findings
-from ripeness_utils.analysis.comparison import compare_heads
 from ripeness_utils.data.lookalikes import SIZE, lookalike_groups
-from ripeness_utils.training.loop import train
+from ripeness_utils.evaluation import summaries as findings
+from ripeness_utils.evaluation.comparison import compare_heads
+from ripeness_utils.runs.training import train
 
 SOURCES = """
 [sources.shelf]

@@ -10,13 +10,13 @@ from conftest import GRADES, ROOT, finish, save_noise, start
 from PIL import Image
 
 from ripeness_utils import Grader
-from ripeness_utils.errors import WorkbookError
-from ripeness_utils.grading.collection import Collection
-from ripeness_utils.sources.drawn import draw
-from ripeness_utils.sources.labels import grade_of
+from ripeness_utils.common.errors import WorkbookError
+from ripeness_utils.data.sources.drawn import draw
+from ripeness_utils.data.sources.labels import grade_of
+from ripeness_utils.demo.collection import Collection
+from ripeness_utils.runner.book import open_workbook
+from ripeness_utils.runner.own_study import write_own_study
 from ripeness_utils.study import load_study
-from ripeness_utils.workbook.book import open_workbook
-from ripeness_utils.workbook.own_study import write_own_study
 
 SCALE = ["green", "pink", "red"]
 

@@ -10,17 +10,18 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 from torch.nn import functional as F
 
-from ripeness_utils.analysis.paper import Finding
-from ripeness_utils.models import removers
-from ripeness_utils.models.autoencoder import build_network
-from ripeness_utils.models.backbones import MissingWeights, pooled
+from ripeness_utils.augment import draw_changes
+from ripeness_utils.common.vgg import pooled
+from ripeness_utils.common.weights import MissingWeights
+from ripeness_utils.locate import removers
+from ripeness_utils.paper.checks import Check
+from ripeness_utils.parts import build_network
 from ripeness_utils.recipe import Recipe
+from ripeness_utils.runs.training import train
 from ripeness_utils.study import BUILT_IN, load_study
-from ripeness_utils.training.batches import draw_changes
-from ripeness_utils.training.loop import train
-from ripeness_utils.training.schedule import is_over, learning_rate
+from ripeness_utils.train import is_over, learning_rate
 
-PAPER = {name: part.recipe for name, part in load_study(BUILT_IN["mango-paper"]).parts().items()}
+PAPER = {name: part.recipe for name, part in load_study(BUILT_IN["mango-paper"]).variants().items()}
 TINY = {"backbone": "test_resnet", "pretrained": False, "image_size": 32}
 
 
@@ -153,7 +154,7 @@ def mango_on(ground):
 
 def test_canny_finds_a_fruit_on_a_plain_ground_and_both_cuts_keep_it():
     frame = mango_on(np.full((200, 300, 3), 200, np.uint8))
-    [mask] = removers.fruit_masks("canny", [frame])
+    [mask] = removers.Remover("canny").masks([frame])
     assert removers.box_of(mask) == pytest.approx([0.5, 0.15, 0.9, 0.65], abs=0.02)
     box, splash, both = (
         removers.cut_out(frame, mask, 64, cut) for cut in ("box", "splash", "both")
@@ -165,7 +166,7 @@ def test_canny_finds_a_fruit_on_a_plain_ground_and_both_cuts_keep_it():
 
 @pytest.mark.parametrize("remover", ["none", "canny"])
 def test_a_frame_with_nothing_to_find_stays_whole(remover):
-    assert removers.fruit_masks(remover, [Image.new("RGB", (50, 30), "grey")]).all()
+    assert removers.Remover(remover).masks([Image.new("RGB", (50, 30), "grey")]).all()
 
 
 def test_box_overlap_is_torchvisions():
@@ -189,4 +190,4 @@ def test_box_overlap_is_torchvisions():
     ],
 )
 def test_a_verdict_needs_the_whole_interval(value, interval, side, verdict):
-    assert Finding("", "", value, interval, **side).verdict == verdict
+    assert Check("", "", value, interval, **side).verdict == verdict

@@ -8,7 +8,7 @@ import pytest
 from conftest import save_noise
 from PIL import ExifTags, Image, ImageCms
 
-from ripeness_utils.photos import UnreadablePhoto, list_files, open_photo, read_pixels
+from ripeness_utils.data.photos import UnreadablePhoto, list_files, open_photo, read_pixels
 
 RED, BLUE = (200, 30, 30), (30, 30, 200)
 

@@ -10,10 +10,10 @@ import torch
 from conftest import ROOT, finish, start
 from packaging.requirements import Requirement
 
-from ripeness_utils import cores
-from ripeness_utils.errors import WorkbookError
-from ripeness_utils.models.choices import pick_device
-from ripeness_utils.training.loop import train
+from ripeness_utils.common import cores
+from ripeness_utils.common.errors import WorkbookError
+from ripeness_utils.runner.checks import pick_device
+from ripeness_utils.runs.training import train
 
 
 @pytest.fixture

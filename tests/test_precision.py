@@ -1,12 +1,12 @@
 import pytest
 import torch
 
-from ripeness_utils.models.heads import HEADS
-from ripeness_utils.models.mask_rcnn import MaskRcnn
-from ripeness_utils.models.network import Network
+from ripeness_utils.heads import HEADS
+from ripeness_utils.locate.mask_rcnn import MaskRcnn
+from ripeness_utils.parts import build_network
 from ripeness_utils.recipe import Recipe
-from ripeness_utils.training.loop import train
-from ripeness_utils.training.precision import training_precision
+from ripeness_utils.runs.training import train
+from ripeness_utils.train import training_precision
 
 TINY = Recipe(backbone="test_resnet", pretrained=False, image_size=32)
 
@@ -18,7 +18,7 @@ def cpu_with(monkeypatch, **abilities):
 @pytest.mark.parametrize(("card", "expected"), [((7, 5), torch.float16), ((8, 0), torch.bfloat16)])
 def test_a_t4_is_not_given_bfloat16(monkeypatch, card, expected):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: card)
-    network = Network(TINY, "ce", 3)
+    network = build_network(TINY, "ce", 3)
     assert training_precision(TINY, network, "cuda") == expected
     assert training_precision(TINY, network, "mps") == torch.float32
 
@@ -35,12 +35,12 @@ def test_a_t4_is_not_given_bfloat16(monkeypatch, card, expected):
 def test_a_cpu_uses_bfloat16_only_where_it_pays(monkeypatch, native, changes, expected):
     cpu_with(monkeypatch, avx512_bf16=native)
     recipe = TINY.model_copy(update={"backbone": "resnet18"} | changes)
-    assert training_precision(recipe, Network(recipe, "ce", 3), "cpu") == expected
+    assert training_precision(recipe, build_network(recipe, "ce", 3), "cpu") == expected
 
 
 @pytest.mark.parametrize("head", HEADS)
 def test_the_head_keeps_full_precision(head):
-    network, features = Network(TINY, head, 4), torch.randn(5, 96)
+    network, features = build_network(TINY, head, 4), torch.randn(5, 96)
     with torch.autocast("cpu", torch.bfloat16):
         logits = network.logits(features)
     torch.testing.assert_close(logits, network.head(features), atol=0, rtol=0)

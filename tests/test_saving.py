@@ -14,38 +14,36 @@ from conftest import save_noise, write_tiny_study
 from typer.testing import CliRunner
 
 from ripeness_utils import Grader
-from ripeness_utils.analysis.verdicts import Verdicts
 from ripeness_utils.cli import app
-from ripeness_utils.files import write_array, write_text
-from ripeness_utils.grading.almanac import Almanac, Dial
-from ripeness_utils.grading.collection import Collection
-from ripeness_utils.grading.export import save_grader
-from ripeness_utils.grading.jury import Jury
-from ripeness_utils.grading.table_file import save_table
-from ripeness_utils.models.heads import CrossEntropy
-from ripeness_utils.models.network import save_weights
-from ripeness_utils.training.loop import train
-from ripeness_utils.workbook.book import open_workbook
+from ripeness_utils.common.files import write_array, write_text
+from ripeness_utils.common.weights import save_weights
+from ripeness_utils.days.predictor import DaysPredictor, SurvivalSpec
+from ripeness_utils.demo.collection import Collection
+from ripeness_utils.demo.head_comparison import HeadComparison, save_with_heads
+from ripeness_utils.evaluation.ensemble import Ensemble
+from ripeness_utils.grader.table_file import save_table
+from ripeness_utils.runner.book import open_workbook
+from ripeness_utils.runs.training import train
 
 
 @pytest.fixture(scope="module")
-def verdicts(tmp_path_factory):
+def ensemble(tmp_path_factory):
     """Of two different graders. The first is saved in its study's folder."""
     study = write_tiny_study(folder := tmp_path_factory.mktemp("saving"))
     both = []
     for seed in (1, 2):
         book = open_workbook(study=str(study), out=folder, heads="ce", seeds=seed, prepare=False)
         train(book.runs[0])
-        both.append(Verdicts(book.results()))
-    save_grader(both[0], book.folder, [])
+        both.append(Ensemble(book.results()))
+    save_with_heads(both[0], book.folder, [])
     return both
 
 
 @pytest.fixture
-def grade(verdicts, tmp_path, monkeypatch):
+def grade(ensemble, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     save_noise(tmp_path / "c/mûre.png", 0)
-    model = str(verdicts[0].members[0].study_folder)
+    model = str(ensemble[0].members[0].study_folder)
     return lambda *words: CliRunner().invoke(app, ["grade", *words, "--model", model])
 
 
@@ -83,11 +81,14 @@ def test_only_our_own_table_is_replaced(grade, tmp_path, suffix, edit):
     assert file.read_bytes() == before
 
 
-def test_our_table_is_known_with_days_and_refusals(verdicts, tmp_path):
+def test_our_table_is_known_with_days_and_refusals(ensemble, tmp_path):
     dials = [
-        Dial(fruit="banana", event=e, grade="Ripe", storages=["20"]) for e in ("ripe", "overripe")
+        SurvivalSpec(fruit="banana", event=e, grade="Ripe", storages=["20"])
+        for e in ("ripe", "overripe")
     ]
-    grader = replace(Grader.load(verdicts[0].members[0].study_folder), almanac=Almanac(dials))
+    grader = replace(
+        Grader.load(ensemble[0].members[0].study_folder), days_predictor=DaysPredictor(dials)
+    )
     rows = [
         {"path": "a", "status": "no_fruit"},
         {"path": "b", "status": "unreadable", "reason": "cut"},
@@ -120,13 +121,13 @@ def test_each_folder_is_graded_once_whatever_links_lead_to_it(grade, tmp_path):
     assert paths == ["c/mûre.png", "c/out/linked.png", "c/z/deep.png"]
 
 
-def test_a_kill_at_any_step_leaves_the_old_grader_or_the_new(verdicts, tmp_path):
-    old, new = verdicts
+def test_a_kill_at_any_step_leaves_the_old_grader_or_the_new(ensemble, tmp_path):
+    old, new = ensemble
     photo, folder = save_noise(tmp_path / "a.png", 0), tmp_path / "study"
-    save_grader(old, folder, ["old"])
+    save_with_heads(old, folder, ["old"])
     (folder / "grader/notes.txt").write_text("mine")
     scores = {"old": Grader.load(folder).grade(photo)["score"].item()}
-    save_grader(new, tmp_path / "whole", ["new"])
+    save_with_heads(new, tmp_path / "whole", ["new"])
     scores["new"] = Grader.load(tmp_path / "whole").grade(photo)["score"].item()
     snapshots = []
 
@@ -140,28 +141,28 @@ def test_a_kill_at_any_step_leaves_the_old_grader_or_the_new(verdicts, tmp_path)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "replace", after(os.replace))
         patch.setattr(os, "rename", after(os.rename))
-        save_grader(new, folder, ["new"])
+        save_with_heads(new, folder, ["new"])
 
     assert not all((left / "grader").exists() for left in snapshots)  # the worst moment
     ages = set()
     for left in snapshots:
-        grader = Jury.load(left).grader
+        grader = HeadComparison.load(left).grader
         [age] = grader.spec.notices
         assert grader.grade(photo)["score"].item() == scores[age]
         ages.add(age)
-        save_grader(new, left, ["new"])
+        save_with_heads(new, left, ["new"])
         assert sorted(os.listdir(left)) == ["grader", "heads.safetensors"]  # noqa: PTH208
         assert (left / "grader/notes.txt").read_text() == "mine"
     assert ages == {"old", "new"} and scores["old"] != scores["new"]
 
 
 def test_a_failed_export_is_told_with_the_grader(tiny, tmp_path, monkeypatch):
-    def not_in_onnx(logits):
-        return logits.lgamma().softmax(1)
+    def not_in_onnx(*arguments, **options):
+        raise NotImplementedError("lgamma")
 
-    monkeypatch.setattr(CrossEntropy, "probabilities", staticmethod(not_in_onnx))
+    monkeypatch.setattr(torch.onnx, "export", not_in_onnx)
     train((book := tiny(heads="ce")).runs[0])
-    save_grader(Verdicts(book.results()), book.folder, [])
+    save_with_heads(Ensemble(book.results()), book.folder, [])
     photo = save_noise(tmp_path / "a.png", 0)
     result = CliRunner().invoke(app, ["grade", str(photo), "--model", str(book.folder)])
     assert "graded" in result.output and "The export to ONNX failed" in result.output

@@ -9,16 +9,16 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from ripeness_utils.files import cached_array, file_digest
-from ripeness_utils.models.compiled import Compiled, compile_network, quickest
-from ripeness_utils.models.convolution import quicken
-from ripeness_utils.models.heads import HEADS
-from ripeness_utils.models.locator import Locator
-from ripeness_utils.models.network import Network
+from ripeness_utils.augment import sharp_grid
+from ripeness_utils.common.cache import cached_array, file_digest
+from ripeness_utils.common.convolution import quicken
+from ripeness_utils.common.threads import chunks
+from ripeness_utils.heads import HEADS
+from ripeness_utils.locate import scene_cache as replay
+from ripeness_utils.locate.locator import Locator
+from ripeness_utils.parts import build_network
 from ripeness_utils.recipe import Recipe
-from ripeness_utils.threads import parts
-from ripeness_utils.training import replay
-from ripeness_utils.training.batches import sharp_grid
+from ripeness_utils.runs.compiled import Compiled, compile_network, fastest_predictor
 
 TINY = Recipe(backbone="test_resnet", pretrained=False, image_size=32)
 
@@ -39,7 +39,7 @@ def noise(count, side):
     ],
 )
 def test_a_quickened_convolution_has_the_same_values_and_gradients(monkeypatch, options):
-    monkeypatch.setattr("ripeness_utils.models.convolution._DETOURS", True)
+    monkeypatch.setattr("ripeness_utils.common.convolution._DETOURS", True)
     torch.manual_seed(0)
     plain, maps = nn.Conv2d(8, 8, **options), torch.randn(3, 8, 4, 6, requires_grad=True)
     quicken(quick := copy.deepcopy(plain))
@@ -59,9 +59,9 @@ def test_the_grid_is_affine_grid_moved_towards_the_nearest_pixel():
 
 @pytest.mark.parametrize("head", HEADS)
 def test_every_head_compiles_and_answers_alike(head):
-    network = Network(TINY.model_copy(update={"mirrored": True, "days_loss": 1}), head, 5)
+    network = build_network(TINY.model_copy(update={"mirrored": True, "days_loss": 1}), head, 5)
     compiled = Compiled(compile_network(network), 32)
-    for ours, theirs in zip(compiled.read(noise(7, 32)), network.read(noise(7, 32)), strict=True):
+    for ours, theirs in zip(compiled.infer(noise(7, 32)), network.infer(noise(7, 32)), strict=True):
         assert ours == pytest.approx(theirs, abs=1e-4)
 
 
@@ -69,7 +69,7 @@ def test_a_compiled_locator_takes_both_of_its_sizes():
     locator = Locator(TINY.model_copy(update={"image_size": 64, "akin": [1, 2]}), 2)
     compiled = Compiled(compile_network(locator), 64)
     for pixels in (noise(1, 64), noise(5, 80)):
-        for ours, theirs in zip(compiled.read(pixels), locator.read(pixels), strict=True):
+        for ours, theirs in zip(compiled.infer(pixels), locator.infer(pixels), strict=True):
             assert ours == pytest.approx(theirs, abs=1e-4)
 
 
@@ -81,9 +81,9 @@ def test_a_compiled_locator_takes_both_of_its_sizes():
     ],
 )
 def test_a_head_that_would_compile_wrongly_stays_in_torch_and_says_so(probabilities, capsys):
-    network = Network(TINY, "ce", 3)
+    network = build_network(TINY, "ce", 3)
     network.head.probabilities = probabilities
-    assert quickest(network, "cpu", lambda: compile_network(network)) is network
+    assert fastest_predictor(network, "cpu", lambda: compile_network(network)) is network
     assert "The export to ONNX failed" in capsys.readouterr().err
 
 
@@ -92,9 +92,11 @@ def test_a_replayed_epoch_is_the_same_whether_or_not_it_had_room(monkeypatch, ro
     monkeypatch.setattr(replay, "ROOM", room)
     staged = []
 
-    def draw(chance):
-        staged.append(chance.initial_seed())
-        yield from ((torch.rand(1, 3, 4, 4, generator=chance), torch.tensor([k])) for k in range(3))
+    def draw(generator):
+        staged.append(generator.initial_seed())
+        yield from (
+            (torch.rand(1, 3, 4, 4, generator=generator), torch.tensor([k])) for k in range(3)
+        )
 
     def run():
         epoch = replay.replayed(draw, f"owner {room}")
@@ -105,7 +107,7 @@ def test_a_replayed_epoch_is_the_same_whether_or_not_it_had_room(monkeypatch, ro
 
 
 def test_an_epoch_that_was_cut_short_is_not_replayed():
-    def draw(chance):
+    def draw(generator):
         yield from ((torch.zeros(1), torch.tensor([k])) for k in range(3))
 
     next(replay.replayed(draw, "cut short")(torch.Generator()))
@@ -115,7 +117,7 @@ def test_an_epoch_that_was_cut_short_is_not_replayed():
 def test_an_array_written_in_parts_reads_back_whole_even_after_damage(tmp_path):
     array, file = noise(10, 4)[:, ::-1], tmp_path / "array.npy"
     for _ in range(2):
-        assert (np.array(cached_array(file, lambda: parts(array, 3), 10)) == array).all()
+        assert (np.array(cached_array(file, lambda: chunks(array, 3), 10)) == array).all()
         file.write_bytes(file.read_bytes()[:-1])
 
 

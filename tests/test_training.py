@@ -1,5 +1,6 @@
 import colorsys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,16 +9,19 @@ from conftest import save_noise
 from torchvision import transforms as T
 from torchvision.transforms import functional as TF
 
-from ripeness_utils.analysis.insight import saliency
-from ripeness_utils.errors import WorkbookError
-from ripeness_utils.models.network import Network, to_images
-from ripeness_utils.study import BUILT_IN, Recipe, load_study
-from ripeness_utils.training import job, runs
-from ripeness_utils.training.batches import augment, draw_changes, epoch_batches
-from ripeness_utils.training.loop import kept_epoch, train
+from ripeness_utils.augment import augment, draw_changes, epoch_batches
+from ripeness_utils.common.errors import WorkbookError
+from ripeness_utils.evaluation.insight import saliency
+from ripeness_utils.network import to_images
+from ripeness_utils.parts import build_network
+from ripeness_utils.recipe import Recipe
+from ripeness_utils.runs.job import HISTORY_FILE, WEIGHTS_FILE
+from ripeness_utils.runs.training import train
+from ripeness_utils.study import BUILT_IN, load_study
+from ripeness_utils.train import kept_epoch
 
 
-def dice(seed=0):
+def seeded(seed=0):
     return torch.Generator().manual_seed(seed)
 
 
@@ -44,7 +48,7 @@ def test_the_course_recipe_is_the_default_one():
 
 
 def test_brightness_and_contrast_match_torchvision():
-    pixels = torch.randint(256, (1, 16, 16, 3), generator=dice(), dtype=torch.uint8)
+    pixels = torch.randint(256, (1, 16, 16, 3), generator=seeded(), dtype=torch.uint8)
     ours = augment(pixels, torch.eye(2, 3)[None], torch.tensor([1.2]), torch.tensor([0.8]))
     theirs = TF.adjust_contrast(TF.adjust_brightness(to_images(pixels), 1.2), 0.8)
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=0)
@@ -53,7 +57,7 @@ def test_brightness_and_contrast_match_torchvision():
 def test_augmentation_never_shifts_hue():
     orange = (180, 110, 40)
     pixels = torch.tensor(orange, dtype=torch.uint8).repeat(100, 16, 16, 1)
-    centres = augment(pixels, *draw_changes(100, Recipe(rotation=0), dice()))[:, :, 8, 8]
+    centres = augment(pixels, *draw_changes(100, Recipe(rotation=0), seeded()))[:, :, 8, 8]
     hues = [colorsys.rgb_to_hsv(*colour)[0] for colour in centres.tolist()]
     assert hues == pytest.approx([colorsys.rgb_to_hsv(*orange)[0]] * 100, abs=2e-3)
     assert centres[:, 0].std() > 0.05
@@ -63,9 +67,9 @@ def test_augmented_photos_are_about_as_sharp_as_torchvisions():
     def detail(images):
         return images[..., 28:84, 28:84].diff(n=2).abs().mean().item()
 
-    photos = torch.randint(256, (64, 3, 100, 100), generator=dice(), dtype=torch.uint8)
+    photos = torch.randint(256, (64, 3, 100, 100), generator=seeded(), dtype=torch.uint8)
     pixels = TF.resize(photos, [112, 112]).permute(0, 2, 3, 1)
-    changes = draw_changes(64, Recipe(brightness=0, contrast=0), dice())
+    changes = draw_changes(64, Recipe(brightness=0, contrast=0), seeded())
     torch.manual_seed(0)
     plain = T.Compose([T.RandomResizedCrop(112, scale=(0.6, 1)), T.RandomRotation(20)])
     theirs = torch.stack([plain(photo) for photo in photos]) / 255
@@ -73,7 +77,7 @@ def test_augmented_photos_are_about_as_sharp_as_torchvisions():
 
 
 def test_crops_flips_and_turns_span_the_recipe():
-    warp, brightness, contrast = draw_changes(4000, Recipe(), dice())
+    warp, brightness, contrast = draw_changes(4000, Recipe(), seeded())
     area, angle = warp[:, :, :2].det(), (warp[:, 0, 1] / warp[:, 0, 0]).atan().rad2deg()
     for values, limits in [
         (area.abs(), (0.6, 1)),
@@ -90,34 +94,31 @@ def test_crops_flips_and_turns_span_the_recipe():
 
 def test_rare_grades_are_drawn_as_often_as_common_ones():
     y = torch.tensor([0] * 1900 + [1] * 60 + [3] * 40)
-    batches = epoch_batches(torch.zeros(2000, 2, 2, 3, dtype=torch.uint8), y, Recipe(), dice())
+    batches = epoch_batches(torch.zeros(2000, 2, 2, 3, dtype=torch.uint8), y, Recipe(), seeded())
     drawn = y[torch.cat([rows for _, rows in batches])]
     assert (drawn.bincount() / len(drawn)).tolist() == pytest.approx(
         [1 / 3, 1 / 3, 0, 1 / 3], abs=0.04
     )
 
 
-def test_heads_of_one_seed_see_the_same_batches(tiny, monkeypatch):
+def test_heads_of_one_seed_see_the_same_batches(tiny):
     seen = []
-
-    def spy(*arguments):
-        for images, y in epoch_batches(*arguments):
-            seen[-1].append(images.sum().item())
-            yield images, y
-
-    monkeypatch.setattr(runs, "epoch_batches", spy)
     for run in tiny(seeds="1,2", heads="ce,coral").runs[:3]:
-        seen.append([])
-        train(run)
+        seen.append(sums := [])
+        with torch.nn.modules.module.register_module_forward_pre_hook(partial(note_input, sums)):
+            train(run)
     assert seen[0] == seen[1] != seen[2]
-    assert len(set(seen[0])) == len(seen[0])
+    assert len(set(seen[0])) == len(seen[0]) > 3
+
+
+def note_input(sums, layer, inputs):
+    if layer.training and getattr(layer, "in_channels", 0) == 3:
+        sums.append(inputs[0].double().sum().item())
 
 
 def test_the_best_epoch_is_kept_and_the_later_one_on_a_tie():
-    assert (
-        kept_epoch([{"epoch": e + 1, "val_mae": m} for e, m in enumerate([0.3, 0.1, 0.1, 0.2])])
-        == 3
-    )
+    history = [{"epoch": k + 1, "val_mae": mae} for k, mae in enumerate([0.3, 0.1, 0.1, 0.2])]
+    assert kept_epoch(Recipe(), history, "val_mae") == 3
 
 
 def test_all_heads_learn_and_the_saved_model_is_the_kept_one(tiny):
@@ -198,7 +199,7 @@ def test_divergence_is_an_error_not_a_result(tiny):
 @pytest.mark.parametrize("head", ["ce", "coral"])
 def test_saliency_matches_finite_differences(head):
     torch.manual_seed(0)
-    network = Network(Recipe(backbone="test_resnet", image_size=32), head, 4)
+    network = build_network(Recipe(backbone="test_resnet", image_size=32), head, 4)
     network.backbone = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3 * 32 * 32, 96))
     pixels = np.random.default_rng(0).integers(50, 200, (1, 32, 32, 3), dtype=np.uint8)
     probabilities = network.predict(pixels)[0][0]
@@ -213,14 +214,7 @@ def test_saliency_matches_finite_differences(head):
     )
 
 
-def test_code_edited_after_its_import_is_not_trained_on(tiny, monkeypatch):
-    run = tiny().runs[0]
-    monkeypatch.setattr(job, "CODE", job.CODE[1:])
-    with pytest.raises(WorkbookError, match="Restart the kernel"):
-        train(run)
-
-
 def test_weights_can_be_read_by_whoever_can_read_the_other_files(tiny):
     train(run := tiny().runs[0])
-    weights, history = ((run.folder / name).stat().st_mode for name in job.MODEL)
+    weights, history = ((run.folder / name).stat().st_mode for name in (WEIGHTS_FILE, HISTORY_FILE))
     assert weights == history

@@ -1,12 +1,13 @@
 """The real commands, in real kernels."""
 
+import base64
 import glob
+import io
 import json
 import re
 import shutil
 import time
 import zipfile
-from functools import partial
 
 import nbformat
 import pandas as pd
@@ -14,17 +15,18 @@ import psutil
 import pytest
 from bs4 import BeautifulSoup
 from conftest import GRADES, ROOT, finish, save_noise, start, write_tiny_study
+from matplotlib.figure import Figure
 from playwright.sync_api import sync_playwright
 
 from ripeness_utils import Grader
-from ripeness_utils.errors import WorkbookError
-from ripeness_utils.training.loop import train
-from ripeness_utils.workbook.batch import run_study
-from ripeness_utils.workbook.book import open_workbook
-from ripeness_utils.workbook.execute import Kernel, execute, is_whole_copy
-from ripeness_utils.workbook.project import CHAPTERS, notebook_file
-from ripeness_utils.workbook.report import write_report
-from ripeness_utils.workbook.seal import Seal
+from ripeness_utils.common.errors import WorkbookError
+from ripeness_utils.runner.batch import run_study
+from ripeness_utils.runner.book import open_workbook
+from ripeness_utils.runner.execute import Kernel, execute
+from ripeness_utils.runner.notebook_cache import NotebookCache
+from ripeness_utils.runner.project import CHAPTERS, notebook_file
+from ripeness_utils.runner.report import write_report
+from ripeness_utils.runs.training import train
 
 OUT = "out {é}"  # papermill reads braces as a template
 
@@ -110,16 +112,20 @@ def test_only_a_change_runs_the_other_notebooks_again(tiny, project, capsys):
     assert [ran(), ran()] == [True, False]
     (metrics := tiny().folder / "metrics.csv").unlink()
     assert ran() and metrics.is_file()
-    seal = partial(Seal, book := tiny(heads="ce"), [book])
-    assert seal().holds()
-    notebook = project / "notebooks/04_error_analysis.ipynb"
-    for file in (notebook, book.runs[0].folder / "run.json", book.folder / "grader/grader.json"):
+
+    def is_cached():
+        return NotebookCache(tiny(heads="ce")).chapters().is_valid()
+
+    assert is_cached()
+    book = tiny(heads="ce")
+    files = [project / "notebooks/04_error_analysis.ipynb", project / "my_parts.py"]
+    for file in [*files, book.runs[0].folder / "run.json", book.folder / "grader/grader.json"]:
         file.write_bytes((original := file.read_bytes()) + b" ")
-        assert not seal().holds()
+        assert not is_cached()
         file.write_bytes(original)
+    assert is_cached()
     save_noise(project.parent / "own/banana/Mushy/a.png", 0)  # left out, but the report names it
-    now = tiny(heads="ce")
-    assert seal().holds() and not Seal(now, [now]).holds()
+    assert not is_cached()
 
 
 def test_no_notebook_uses_anything_deprecated(done):
@@ -254,7 +260,7 @@ def test_training_works_by_itself_and_evaluation_names_what_is_left(tiny, tmp_pa
     assert "has run for them: ce-seed1" in (tmp_path / "copy.ipynb").read_text("utf-8")
 
 
-def test_a_copy_whose_kernel_died_is_not_whole(kernel, tmp_path):
+def test_a_kernel_that_died_is_named(kernel, tmp_path):
     cells = [nbformat.v4.new_code_cell(code) for code in ("import os; os._exit(1)", "1")]
     nbformat.write(
         nbformat.v4.new_notebook(cells=cells, metadata={"language_info": {"name": "python"}}),
@@ -262,7 +268,6 @@ def test_a_copy_whose_kernel_died_is_not_whole(kernel, tmp_path):
     )
     with pytest.raises(WorkbookError, match="kernel died"):
         execute(kernel, tmp_path / "dies.ipynb", tmp_path / "copy.ipynb", {}, print)
-    assert not is_whole_copy(tmp_path / "copy.ipynb", tmp_path / "dies.ipynb")
 
 
 @pytest.mark.parametrize("count", [2, 10])
@@ -271,7 +276,6 @@ def test_the_worked_examples_hold_for_any_number_of_grades(kernel, tiny, tmp_pat
     study.write_text(study.read_text().replace(json.dumps(GRADES), grades))
     parameters = {"study": str(study), "out": str(tmp_path / "out"), "head": "corn", "seed": 1}
     execute(kernel, notebook_file("02_training"), tmp_path / "copy.ipynb", parameters, print)
-    assert is_whole_copy(tmp_path / "copy.ipynb", notebook_file("02_training"))
     assert tiny(heads="corn").runs[0].probabilities().shape[1] == count
 
 
@@ -322,3 +326,21 @@ def test_the_wheel_runs_in_an_empty_folder_with_no_network(tmp_path):
     ).read_text("utf-8")
     assert ripeness("init", "mine")[0] == 0
     assert len(list(empty.glob("mine/notebooks/*.ipynb"))) == len(CHAPTERS)
+
+
+def test_no_photos_also_drops_a_photo_that_a_chart_holds(done, tmp_path):
+    shutil.copytree(done[0].folder, tmp_path / "tiny")
+    (figure := Figure()).subplots().imshow([[0, 1]])
+    figure.savefig(svg := io.StringIO(), format="svg")
+    notebook = nbformat.read(copy := tmp_path / "tiny/03_evaluation.ipynb", 4)
+    output = nbformat.v4.new_output("display_data", {"image/svg+xml": svg.getvalue()})
+    notebook.cells.append(nbformat.v4.new_code_cell(outputs=[output]))
+    nbformat.write(notebook, copy)
+    book = open_workbook(study=done[0].options.study, out=tmp_path, prepare=False)
+    for photos in (True, False):
+        write_report(book, photos=photos)
+        charts = [
+            base64.b64decode(image["src"].split(",")[1])
+            for image in report(book).select(".chart img")
+        ]
+        assert len(charts) > 10 and any(b"<image" in chart for chart in charts) == photos

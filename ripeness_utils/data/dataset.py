@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..files import digest
-from ..spreadsheets import write_csv
+from ..common.cache import digest
+from ..common.spreadsheets import write_csv
+from ..common.words import counted
 from .pixels import at_size
-from .series import days_left
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Dataset:
         return self.photos[self.photos["split"].isin(names)]
 
     def maskable(self, *splits: str) -> pd.DataFrame:
-        """The photos whose outline or ground gives the fruit's mask away."""
+        """The photos whose outline or background gives the fruit's mask away."""
         return self.split(*splits).query("outline != '' or ground != ''")
 
     def held_out(self) -> pd.DataFrame:
@@ -65,22 +65,15 @@ class Dataset:
     def pixels(self, rows: pd.DataFrame, size: int | None = None) -> np.ndarray:
         return at_size(rows, size or self.pixel_cache.shape[1], self.pixel_cache)
 
-    def countdowns(self, rows: pd.DataFrame) -> np.ndarray:
-        """N × 2 × 2: for ripe and overripe, the least and the most time that a photo can have left.
-
-        It is in units of the mean wait in that storage, so that all storages teach alike.
-        """
-        bounds = np.tile([-np.inf, np.inf], (len(rows), 2, 1))
-        for k, grade in enumerate(self.events.values()):
-            days = rows.join(days_left(self.manifest, self.grades, grade))
-            waits = days["left"].where(days["left"] > 0).groupby([rows["fruit"], rows["storage"]])
-            left = days["left"] / waits.transform("mean")
-            late = days["left"].groupby(rows["series"]).transform("max") <= 0  # first seen after it
-            bounds[:, k, 0] = left.mask(late).fillna(-np.inf)
-            bounds[:, k, 1] = left.where(days["known"].eq(True)).fillna(np.inf)
-        return bounds
-
     def write_manifest(self, folder: Path) -> None:
         write_csv(folder / "manifest.csv", self.manifest.drop(columns="outline"))
         if len(self.others):
             write_csv(folder / "others.csv", self.others)
+
+
+def fruit_count(photos: pd.DataFrame) -> str:
+    return fruit_or_groups(photos["group"].nunique(), photos["identified"].all())
+
+
+def fruit_or_groups(count: int, identified: bool) -> str:
+    return f"{count:,} fruit" if identified else counted(count, "group")

@@ -7,10 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..files import digest, file_digest, write_text
-from ..sources.base import FEWEST_GROUPS, Source
-from ..threads import parts
+from ..common.cache import digest
+from ..common.code import read_code
+from ..common.files import write_text
+from ..common.threads import chunks
+from . import lookalikes
 from .pixels import at_size
+from .sources.base import FEWEST_GROUPS, Source
 
 ALL_BUT_EQUAL = 0.99
 
@@ -62,14 +65,14 @@ def _merge_lookalikes(
 ) -> pd.Series:
     """Groups that hold photos alike become one, under the first of their names."""
     memo = cache / f"{rows['source'].iloc[0]}-groups-{likeness}.json"
-    code = file_digest(Path(__file__).with_name("lookalikes.py"))
+    code = read_code(lookalikes.lookalike_groups).key
     key, numbers = digest(rows[["checksum", "group"]].to_numpy().tolist(), likeness, code), None
     with suppress(OSError, ValueError):
         numbers = json.loads(memo.read_bytes()).get(key)
     if numbers is None:
-        from . import lookalikes  # a second to import, and seldom needed
-
-        photos = (photo for part in parts(rows) for photo in at_size(part, lookalikes.SIZE, pixels))
+        photos = (
+            photo for part in chunks(rows) for photo in at_size(part, lookalikes.SIZE, pixels)
+        )
         numbers = lookalikes.lookalike_groups(photos, rows["group"].to_numpy(), likeness)
         write_text(memo, json.dumps({key: numbers}))
     return rows["group"].groupby(np.array(numbers)).transform("first")

@@ -6,9 +6,8 @@ import numpy as np
 from scipy import ndimage
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from sklearn.neighbors import NearestNeighbors
 
-from ..threads import parts
+from ..common.threads import chunks
 
 SIZE = 112  # fixed, so that a recipe's image size cannot move a photo to another split
 RINGS, ANGLES = 12, 96
@@ -19,6 +18,8 @@ def lookalike_groups(
     pixels: Iterable[np.ndarray], groups: np.ndarray, likeness: float
 ) -> list[int]:
     """Number N photos alike if they share a group, or correlate by `likeness` at some angle."""
+    from sklearn.neighbors import NearestNeighbors  # a second to import, and seldom needed
+
     count = len(groups)
     _, first_of_group, group = np.unique(groups, return_index=True, return_inverse=True)
     links = [np.array([np.arange(count), first_of_group[group]])]
@@ -28,7 +29,7 @@ def lookalike_groups(
     outline = np.sqrt(np.abs(spectra[..., :16])).reshape(count, -1)
     search = NearestNeighbors(n_neighbors=min(CANDIDATES + 1, count)).fit(outline)
     nearest = search.kneighbors(outline, return_distance=False)
-    for part in parts(np.arange(count), 256):
+    for part in chunks(np.arange(count), 256):
         own, others = spectra[part, None], spectra[nearest[part]]
         by_angle = np.fft.irfft([(own * each).sum(axis=2) for each in (others.conj(), others)])
         photo, candidate = np.nonzero(by_angle.max(axis=(0, 3)) >= likeness)

@@ -6,19 +6,18 @@ from dataclasses import fields
 import numpy as np
 import pandas as pd
 
-from ..errors import WorkbookError, few
-from ..files import digest, file_digest
-from ..sources.base import Places, Source, Specimen
-from ..sources.collected import Collected
-from ..sources.download import Unavailable
-from ..sources.own import Own
-from ..sources.times import storage_key
+from ..common.cache import digest, file_digest
+from ..common.errors import WorkbookError
+from ..common.words import few
 from ..study import Study
 from .dataset import Dataset
 from .groups import find_groups
-from .ledger import BRIDGE, keep_splits
 from .others import list_others, list_outlined
 from .pixels import cached_pixels
+from .saved_splits import BRIDGE, keep_splits
+from .sources.base import Places, Source, Specimen
+from .sources.download import Unavailable
+from .sources.times import storage_key
 from .splits import beyond, draw_splits
 
 FIRST_COLUMNS = ["path", "source", "fruit", "grade", "group", "split", "reason"]
@@ -74,11 +73,10 @@ def gather(
         notices += regrouped
     notices += _losses(rows, study)
     for name, source in study.sources.items():
-        if isinstance(source, Own) and not source.test_only:
-            faults, lacking = source.lacks(_usable(rows[rows["source"] == name]), study.grades)
-            if faults:
-                raise TooFewPhotos(" and ".join(faults), notices)
-            notices += lacking
+        faults, lacking = source.lacks(_usable(rows[rows["source"] == name]), study.grades)
+        if faults:
+            raise TooFewPhotos(" and ".join(faults), notices)
+        notices += lacking
     if quick:
         rows.loc[beyond(_usable(rows), study.quick.photos), "reason"] = QUICK_CUT
     rows.loc[rows["reason"] != "", "split"] = "excluded"
@@ -107,8 +105,8 @@ def _deal(
     named = rows["group"]
     groups, notices = find_groups(rows, source, places.cache, pixels)
     rows, own = rows.assign(group=groups), rows["split"] != ""
-    if isinstance(source, Collected) and source.split_by == "fruit" and not own.any():
-        return keep_splits(rows, named, source, source.root(places.project)), notices
+    if (folder := source.splits_folder(places.project)) and not own.any():
+        return keep_splits(rows, named, source, folder), notices
     if source.split_by == "fruit":  # a source's own test split may share fruit with the rest
         tested = own & (rows["split"] != "val")
         leaks = ~own & groups.isin(groups[own]) | ~tested & groups.isin(groups[tested])

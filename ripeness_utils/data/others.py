@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..errors import few
-from ..files import file_digest
-from ..sources.base import Places, Source
-from ..sources.download import Unavailable
+from ..common.cache import file_digest
+from ..common.words import few
 from ..study import Study
 from .pixels import cached_pixels
+from .sources.base import Places, Source
+from .sources.download import Unavailable
 from .splits import draw_splits
 
 COLUMNS = ["path", "source", "name", "group", "grade", "box", "split", "checksum"]

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import photos
-from ..files import digest, file_digest, locked, write_array, write_text
-from ..threads import in_threads, parts
+from ..common.cache import digest
+from ..common.code import read_code
+from ..common.files import locked, write_array, write_text
+from ..common.threads import chunks, in_threads
+from . import photos
 
 
 def photo_of(row: Any) -> photos.Photo:
@@ -44,12 +46,12 @@ def at_size(rows: pd.DataFrame, size: int, cache: np.ndarray) -> np.ndarray:
 
 def cached_pixels(rows: pd.DataFrame, size: int, stem: Path) -> tuple[np.ndarray, list[str]]:
     """As `decode`, but mapped from a file, so that the photos need not fit in memory."""
-    key = digest(rows["checksum"].tolist(), size, file_digest(photos.__file__))
+    key = digest(rows["checksum"].tolist(), size, read_code(decode).key)
     array, record = (stem.with_name(f"{stem.name}-{key}.{kind}") for kind in ("npy", "json"))
     faults: list[str] = []
 
     def decoded() -> Iterator[np.ndarray]:
-        for part in parts(rows):
+        for part in chunks(rows):
             pixels, failures = decode(part, size)
             faults.extend(failures)
             yield pixels

@@ -5,8 +5,8 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from ..files import digest
-from ..sources.base import Source
+from ..common.cache import digest
+from .sources.base import Source
 
 
 def draw_splits(
@@ -38,7 +38,8 @@ def draw_splits(
         splits: list[str] = []
         for name, share in shares.items():
             wanted = int(len(members) * share + 0.5) - old[name]
-            splits += [name] * min(wanted, room - len(splits)) * (name not in filled)
+            if name not in filled:
+                splits += [name] * min(wanted, room - len(splits))
         splits += ["train"] * (len(new) - len(splits))
         split_of_unit |= dict(zip(new, splits, strict=True))
     return units.map(split_of_unit)

@@ -1,1 +1,0 @@
-"""From the runs' predictions to metrics, comparisons and findings."""

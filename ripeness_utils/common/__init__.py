@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of fruit: errors, files, caches, threads and HTML."""

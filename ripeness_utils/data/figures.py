@@ -1,0 +1,155 @@
+"""A study's photos and their audit, as tables, charts and galleries."""
+
+import pandas as pd
+import seaborn as sns
+from IPython.display import HTML
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from pandas.io.formats.style import Styler
+
+from ..common.html import bullets, say, show, table
+from ..common.words import counted
+from ..plots import MARKERS, grade_colours, legend_below, new_axes
+from ..study import NOT_TESTS, Study
+from . import audit
+from .dataset import Dataset, fruit_count
+from .gallery import photo_row
+from .manifest import QUICK_CUT
+from .picks import specimens
+
+
+def copies(study: Study, data: Dataset) -> Styler:
+    counts = audit.copies(study, data).set_index("source")
+    share = counts["conflicts"] / counts["photos"]
+    caption = "No photo has a lookalike of another grade"
+    if share.max():
+        caption = f"Labels conflict most in {share.idxmax()}: {share.max():.1%} of its photos"
+    names = ["Source", "Photos", "Fruit or groups", "Exact copies", "Conflicts"]
+    return table(counts.reset_index().set_axis(names, axis=1), caption)
+
+
+def regraded(data: Dataset) -> HTML:
+    """A fruit that ripens is meant to change its grade. These groups have no such excuse."""
+    photos = data.photos[~data.photos["identified"] & (data.photos["box"] == "")]
+    mixed = photos[photos.groupby("group")["grade"].transform("nunique") > 1]
+    return say(
+        *(
+            f"In {source}, grades are mixed within {fruit_count(rows)}, with "
+            f"{counted(len(rows), 'photo')}. A group always stays whole in one split."
+            for source, rows in mixed.groupby("source")
+        )
+    )
+
+
+def shortcuts(data: Dataset) -> Styler | HTML:
+    scores = audit.shortcuts(data).set_index("source")
+    if scores.empty:
+        return say("No source has enough fruit in each grade to look for shortcuts.")
+    best = scores[["ground", "corners"]].max(axis=1)
+    worst = (best - scores["guessing"]).idxmax()
+    caption = (
+        f"Without seeing the fruit, {best[worst]:.0%} of {worst} can be graded, "
+        f"against {scores.loc[worst, 'guessing']:.0%} by guessing"
+    )
+    names = ["Source", "By guessing", "By the ground's colour", "By black corners"]
+    return table(scores.reset_index().set_axis(names, axis=1), caption, "{:.0%}")
+
+
+def hues(photos: pd.DataFrame, grades: list[str]) -> Axes:
+    """Of one fruit's rows of `audit.peel_hues`: medians, with the middle 80% of the photos."""
+    medians = photos.groupby(["grade", "source"])["hue"].median().groupby("grade")
+    gaps, fruit = medians.max() - medians.min(), photos["fruit"].iloc[0] or "fruit"
+    title = f"The hue of each grade of {fruit}"
+    if gaps.max():
+        title = f"Sources differ most on the {gaps.idxmax()} {fruit}, by {gaps.max():.0f}° of hue"
+    height = 1.9 + 0.5 * photos["source"].nunique()
+    ax = new_axes(title, "Hue (°): 120 is green, 60 yellow, 0 red", height=height)
+    sns.pointplot(
+        photos, x="hue", y="source", hue="grade", hue_order=grades, palette=grade_colours(grades),
+        estimator="median", errorbar=("pi", 80), markers=list(MARKERS[: len(grades)]),
+        linestyle="none", dodge=0.55, markersize=4, linewidth=1.2, ax=ax,
+    )  # fmt: skip
+    ax.invert_xaxis()
+    return legend_below(ax)
+
+
+def sources(study: Study, data: Dataset) -> HTML:
+    used = data.photos["source"].value_counts()
+    return show(
+        bullets(
+            Markup("<strong>{}</strong>, {} used. {}").format(
+                name,
+                counted(used.get(name, 0), "photo"),
+                " ".join(
+                    f"{text}." for text in (source.about, source.credit, source.terms) if text
+                ),
+            )
+            for name, source in study.sources.items()
+        )
+    )
+
+
+def mapping(study: Study, data: Dataset) -> Styler:
+    rows = [
+        (name, grade, ", ".join(labels))
+        for name, source in study.sources.items()
+        if len(photos := data.manifest[data.manifest["source"] == name])
+        for grade in study.grades
+        if (labels := source.labels_of(grade, photos))
+    ]
+    own = "The source's own labels"
+    frame = pd.DataFrame(rows, columns=["source", "Grade", own])
+    return table(frame, "From labels to grades", sections="source", words=[own])
+
+
+def reasons(study: Study) -> HTML:
+    line = Markup("<strong>{}</strong>: {}")
+    return show(
+        bullets(line.format(name, " ".join(s.why)) for name, s in study.sources.items() if s.why)
+    )
+
+
+def left_out(data: Dataset) -> Styler | HTML:
+    rows = data.manifest[~data.manifest["reason"].isin(["", QUICK_CUT])]
+    if rows.empty:
+        return say("No photo of this study's sources is left out.")
+    counts = (
+        rows.assign(why=rows["source"] + ": " + rows["reason"])
+        .value_counts(["why", "label"])
+        .sort_index()
+    )
+    frame = counts.reset_index().set_axis(["why", "Folder or caption", "Photos"], axis=1)
+    return table(frame, f"Left out: {counted(len(rows), 'photo')}", sections="why")
+
+
+def splits(study: Study, data: Dataset) -> Styler:
+    rows = []
+    for name in (*NOT_TESTS, *study.test_sets):
+        photos = data.split(name)
+        if name == "calibration" and photos.empty:
+            continue
+        counts = [(photos["grade"] == grade).sum() for grade in study.grades]
+        rows.append([f"{name} ({fruit_count(photos) if len(photos) else 'absent'})", *counts])
+    frame = pd.DataFrame(rows, columns=["Split", *study.grades])
+    return table(frame, "Photos of each grade in each split")
+
+
+def specimen_photos(data: Dataset, per_grade: int = 6) -> HTML:
+    """A row per grade of the sources that are trained on, then a row for each of the others."""
+    rows_by_grade = specimens(data.familiar(), per_grade).groupby("grade", sort=False)
+    figures = [photo_row(grade, rows, data.grades, rows["label"]) for grade, rows in rows_by_grade]
+    for source, photos in data.photos.drop(data.familiar().index).groupby("source", sort=False):
+        rows = specimens(photos, max(1, per_grade // photos["grade"].nunique()))
+        figures.append(photo_row(f"For testing only: {source}", rows, data.grades, rows["grade"]))
+    return show(*figures)
+
+
+def left_out_photos(data: Dataset) -> HTML:
+    ungraded = data.manifest[data.manifest["grade"] == ""]
+    reasons = ungraded.drop_duplicates(["source", "label"]).groupby("reason")
+    return show(
+        *(
+            photo_row(f"Left out: {why}", rows[:12], data.grades, rows["label"][:12])
+            for why, rows in reasons
+        )
+    )

@@ -1,0 +1,144 @@
+"""Ripeness against time, and how well the days that are left can be told."""
+
+import pandas as pd
+import seaborn as sns
+from IPython.display import HTML
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from pandas.io.formats.style import Styler
+
+from ..common.html import say, show, table
+from ..common.words import counted
+from ..data.dataset import Dataset
+from ..evaluation.results import Results
+from ..heads import head_title
+from ..plots import BLUE, GREY, legend_below, new_axes
+from . import ageing
+from .experiment import AHEAD, DaysExperiment, errors
+from .series import days_left
+from .summaries import storage_name
+
+WAYS = {
+    "by_storage": "Storage alone",
+    "by_grade": "True grade and storage",
+    "by_background": "Background and storage (control)",
+    "by_score": "Score and storage",
+    "days": "The grader's survival model",
+}
+
+
+def series(data: Dataset) -> Styler:
+    rows = []
+    for event, grade in data.events.items():
+        photos = data.manifest.join(days_left(data.manifest, data.grades, grade), how="inner")
+        for (fruit, storage), kept in photos.groupby(["fruit", "storage"]):
+            each = kept.groupby("series").agg(known=("known", "first"), left=("left", "max"))
+            took = each.loc[each["known"] & (each["left"] > 0), "left"]
+            rows.append(
+                {"event": f"Days to {event}: the first day at {grade} or later"}
+                | {"Storage": f"{fruit}, {storage_name(storage)}", "Fruit": len(each)}
+                | {"Censored": (~each["known"]).sum()}
+                | {
+                    "Days that the others took": f"{took.min():g} to {took.max():g}"
+                    if len(took)
+                    else ""
+                }
+            )
+    return table(
+        pd.DataFrame(rows), "The series, counted from each one's first photo", sections="event"
+    )
+
+
+def sides(results: Results, days: pd.DataFrame) -> Styler | HTML:
+    tested = days[days["split"].isin(results.test_sets)]
+    if tested.empty:
+        return say("No dated photo is in a test set.")
+    names = {"each": "Per photo"}
+    if tested["photos"].max() > 1:
+        names |= {"together": "Per fruit and day", "best_side": "Best side (uses the answer)"}
+    rows = ageing.sides(tested)[list(names)].rename(index=head_title, columns=names)
+    frame = rows.rename_axis("Head").reset_index()
+    return table(
+        frame,
+        f"Accuracy on {tested['series'].nunique()} test fruit, as a mean over seeds",
+        "{:.1%}",
+    )
+
+
+def trajectories(days: pd.DataFrame, grades: list[str]) -> Axes:
+    """Of one run's and one storage's rows of `ageing.by_day`."""
+    days = days.assign(day=days["day"] - days.groupby("series")["day"].transform("min"))
+    storage, head = storage_name(days["storage"].iloc[0]), head_title(days["head"].iloc[0])
+    title = f"Storage {storage}: the scores of {days['series'].nunique()} fruit, by {head}"
+    ax = new_axes(title, "Days since the first photo", "Score", height=3.1)
+    sns.lineplot(
+        days,
+        x="day",
+        y="score",
+        units="series",
+        estimator=None,
+        color=BLUE,
+        alpha=0.45,
+        lw=0.9,
+        ax=ax,
+    )
+    sns.lineplot(
+        days, x="day", y="y", errorbar=None, color="black", ls="--", label="mean true grade", ax=ax
+    )
+    ax.set_yticks(range(len(grades)), grades)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return legend_below(ax)
+
+
+def rises(days: pd.DataFrame) -> Styler | HTML:
+    scores = ageing.rises(days)
+    if scores.empty:
+        return say("No held-out fruit was photographed on three days.")
+    formats = {
+        "Rank correlation with the day": "{:.2f}",
+        "Steps that fall": "{:.0%}",
+        "By over a quarter grade": "{:.0%}",
+    }
+    rows = scores.set_axis(list(formats), axis=1).rename(index=head_title).reset_index(names="Head")
+    return table(
+        rows, "Does the score rise as a fruit ages? Means over held-out fruit and seeds", formats
+    )
+
+
+def scores(experiment: DaysExperiment) -> Styler | HTML:
+    photos = experiment.with_controls.query(AHEAD)
+    if photos.empty:
+        return show()
+    subsets = {"All": photos}
+    if len(experiment.storages) > 1:
+        subsets |= {storage_name(str(name)): rows for name, rows in photos.groupby("storage")}
+    if len(subsets) > 3:  # the slowest storage has the largest errors, and hides the others'
+        slowest = photos.groupby("storage")["left"].mean().idxmax()
+        subsets[f"All but {storage_name(slowest)}"] = photos[photos["storage"] != slowest]
+    columns = {name: _column(rows) for name, rows in subsets.items()}
+    frame = pd.DataFrame(columns).rename_axis("Mean error in days").reset_index()
+    how = "test fruit" if experiment.set_aside.any() else "fruit, left out in turn"
+    caption = (
+        f"Days to {experiment.event}: {counted(len(photos), f'{experiment.fruit} photo')} from "
+        f"before {experiment.grade}, of {photos['series'].nunique()} {how}"
+    )
+    return table(frame, caption)
+
+
+def _column(photos: pd.DataFrame) -> dict[str, str]:
+    return {name: f"{errors(photos, way).mean():.2f}" for way, name in WAYS.items()} | {
+        "Its 90% interval holds": f"{photos['covered'].mean():.0%}",
+        "Its width in days": f"{(photos['latest'] - photos['soonest']).mean():.1f}",
+    }
+
+
+def predicted_against_true(experiment: DaysExperiment) -> Axes:
+    photos = experiment.tested.query("known")
+    counts = photos.assign(left=photos["left"].clip(lower=0)).value_counts(["left", "days"])
+    title = f"Days to {experiment.event} for {experiment.fruit}. A larger dot is more photos"
+    ax = new_axes(title, "True days", "Predicted days", height=3.4)
+    ax.axline((0, 0), slope=1, color=GREY, linestyle=":")
+    dots = {"sizes": (8, 150), "color": BLUE, "alpha": 0.6, "linewidth": 0, "legend": False}
+    sns.scatterplot(counts.reset_index(), x="left", y="days", size="count", ax=ax, **dots)
+    ax.locator_params(integer=True)
+    return ax

@@ -1,0 +1,1 @@
+"""The bench, where a user grades photos and adds them to the collection."""

@@ -1,0 +1,1 @@
+"""From the runs' predictions to scores, comparisons and conclusions."""

@@ -1,0 +1,63 @@
+"""The photos on which the models go wrong, and those along a principal component."""
+
+import numpy as np
+import pandas as pd
+from IPython.display import HTML
+
+from ..common.html import say, show
+from ..data.dataset import fruit_count
+from ..data.gallery import photo_row
+from ..data.picks import taking_turns
+from ..heads import head_title
+from . import insight
+from .results import Results
+
+
+def _origins(photos: pd.DataFrame) -> pd.Series:
+    return photos["label"].where(photos["identified"], photos["source"])
+
+
+def disagreements(results: Results, count: int = 12) -> HTML:
+    photos, grades = insight.disagreements(results), results.study.grades
+    if photos.empty:
+        return say(
+            "The heads agree on every test photo."
+            if results.heads[1:]
+            else "It takes two heads to disagree."
+        )
+    caption = f"The heads disagree on photos of {fruit_count(photos)}"
+    photos = taking_turns(photos, "split")[:count]
+    calls = ([f"{head}: {grades[k]}" for k in photos[head]] for head in results.heads)
+    return show(
+        photo_row(caption, photos, grades, _origins(photos), "true: " + photos["grade"], *calls)
+    )
+
+
+def worst_mistakes(results: Results, count: int = 6) -> HTML:
+    grades, figures = results.study.grades, []
+    for head in results.heads:
+        photos = taking_turns(insight.worst_mistakes(results, head), "split")[:count]
+        calls = [f"called: {grades[k]}" for k in photos["predicted"]]
+        losses = [f"loss {loss:.1f}" for loss in photos["loss"]]
+        seeds = [f"seed {seed}" for seed in photos["seed"]]
+        caption = f"{head_title(head)}: {'highest-loss mistakes' if calls else 'no mistakes'}"
+        truths = [f"true: {grade}" for grade in photos["grade"]]
+        figures.append(
+            photo_row(caption, photos, grades, _origins(photos), truths, calls, losses, seeds)
+        )
+    return show(*figures)
+
+
+def suspects(photos: pd.DataFrame, grades: list[str]) -> HTML:
+    lines = photos["name"], "labelled: " + photos["grade"], "seems: " + photos["seems"]
+    return show(photo_row("Worth a second look", photos, grades, *lines)) if len(photos) else show()
+
+
+def along_component(points: pd.DataFrame, component: str, grades: list[str], name: str) -> HTML:
+    """Photos at even steps from one end of a component to the other."""
+    values = points[component]
+    stops = np.linspace(values.min(), values.max(), 6)
+    photos = points.loc[pd.Index([(values - stop).abs().idxmin() for stop in stops]).unique()]
+    caption = f"{name}: from one end of {component} to the other"
+    places = photos[component].map("{:+.1f}".format)
+    return show(photo_row(caption, photos, grades, photos["grade"], places))

@@ -1,1 +1,0 @@
-"""Everything that a notebook shows: text, tables, charts and trays of photos."""

@@ -1,0 +1,1 @@
+"""The saved grader: its format, its export, its model card and its tests."""

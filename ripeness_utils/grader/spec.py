@@ -1,0 +1,76 @@
+"""grader.json: what a saved grader says of itself."""
+
+import json
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, PositiveInt
+
+from ..common.errors import Settings, WorkbookError
+from ..days.predictor import SurvivalSpec
+from ..evaluation.calibration import Calibration
+from ..recipe import Background, Cut, Recipe, Scaling
+
+FORMAT = 2
+FOLDER, SPEC, WEIGHTS, COMPILED = "grader", "grader.json", "weights.safetensors", "compiled.zip"
+
+
+class Shape(Settings):
+    """All that it takes to rebuild a network."""
+
+    backbone: str = Field(pattern=r"^[\w.-]+$")  # a timm name, never a place to fetch from
+    image_size: int = Field(ge=32, le=1024)
+    akin: list[int]
+    scaling: Scaling
+    reconstruction: float
+    mirrored: bool
+    days_loss: float
+    background: Background
+    cut: Cut
+    pyramid: int
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> "Shape":
+        return cls(**recipe.model_dump(include=set(cls.model_fields)))
+
+    def recipe(self) -> Recipe:
+        return Recipe(**self.model_dump())
+
+
+class Spec(Settings):
+    """The contents of grader.json."""
+
+    format: Literal[2] = 2
+    grades: list[str]
+    fruits: list[str]
+    head: str  # its name; a user's own exists only in the compiled networks
+    members: PositiveInt
+    network: Shape
+    locator: Shape | None
+    remover: Shape | None  # where the network's `background` names one that is trained
+    crop: bool
+    calibration: Calibration
+    dials: list[SurvivalSpec]  # the days that it predicts; format 2 has this name for them
+    peel_colour: bool  # whether it is among the cues for those days
+    notices: list[str]  # what its user must know before believing it
+    checksum: str = ""  # of the weights
+
+    def shapes(self) -> dict[str, Shape]:
+        """Of all its networks, by the names that they are saved under."""
+        members = {f"members.{k}": self.network for k in range(self.members)}
+        finders = {"locator": self.locator, "remover": self.remover}
+        return members | {name: shape for name, shape in finders.items() if shape}
+
+
+def read_spec(file: Path) -> Spec:
+    try:
+        values = json.loads(file.read_bytes())
+        newer = values["format"] > FORMAT
+    except (ValueError, KeyError, TypeError):
+        raise WorkbookError(f"{file} is damaged. Copy or save the grader again.") from None
+    if newer:
+        raise WorkbookError(
+            f"{file} has format {values['format']}, and this release reads up to {FORMAT}. "
+            "Upgrade ripeness-workbook."
+        )
+    return Spec.parse(values, f"the grader {file}")

@@ -1,0 +1,63 @@
+"""The file that `ripeness grade --csv` writes. It replaces only its own earlier table."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from ..common.errors import WorkbookError
+from ..common.files import write_bytes
+from ..common.spreadsheets import csv_bytes, xlsx_bytes
+from .grader import COLUMNS
+
+OTHER_SPREADSHEETS = (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
+DAYS = r"(,days_to_\w+){3,},storage"  # each event has a number and two bounds
+OUR_HEADER = re.compile(f"{','.join(COLUMNS[:7])}({DAYS})?,{','.join(COLUMNS[7:])}(,p_[^,]+)+")
+
+
+def check_destination(file: Path) -> None:
+    if file.suffix.lower() in OTHER_SPREADSHEETS:
+        raise WorkbookError(f"--csv writes .csv or .xlsx files, not {file.suffix}.")
+    if file.exists() and not _can_be_replaced(file):
+        raise WorkbookError(
+            f"--csv would write over {file}, which is not a table as `ripeness grade` left it. "
+            "Choose another name, or delete the file."
+        )
+
+
+def save_table(table: pd.DataFrame, file: Path) -> None:
+    check_destination(file)  # it may have been edited while the photos were graded
+    write_bytes(file.resolve(), xlsx_bytes(table) if _is_workbook(file) else csv_bytes(table))
+
+
+def _is_workbook(file: Path) -> bool:
+    return file.suffix.lower() == ".xlsx"
+
+
+def _can_be_replaced(file: Path) -> bool:
+    if not file.is_file():
+        return False
+    if file.stat().st_size == 0:
+        return True
+    try:
+        if _is_workbook(file):
+            [table] = pd.read_excel(file, sheet_name=None, dtype=str, na_filter=False).values()
+        else:
+            table = pd.read_csv(file, dtype=str, na_filter=False)
+    except Exception:  # the readers have many error types, and all mean that it is not ours
+        return False
+    return _is_unedited(table)
+
+
+def _is_unedited(table: pd.DataFrame) -> bool:
+    """People add columns of their own to our table, correct its grades, and make notes in it."""
+    if not OUR_HEADER.fullmatch(",".join(map(str, table.columns))):
+        return False
+    for row in table.to_dict("records"):
+        if row["status"] == "graded":
+            names = (row["grade"], row["grade"].removeprefix("'"))  # see `csv_bytes`
+            if row["reason"] or row["confidence"] not in (row.get(f"p_{name}") for name in names):
+                return False
+        elif row["grade"] or row["fruit"] or (row["reason"] and row["status"] == "no_fruit"):
+            return False
+    return True

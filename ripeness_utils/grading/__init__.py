@@ -1,1 +1,0 @@
-"""Trained heads put to work on new photos."""

@@ -1,0 +1,1 @@
+"""Finding the fruit: the locator, the background removers and synthetic scenes."""

@@ -1,0 +1,51 @@
+"""An epoch of staged scenes. All heads of a seed get the same ones, so they are staged once."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from ..augment import Draw, draw_order
+from ..recipe import Recipe
+from .scenes import SceneAssets, compose_scenes
+
+AT_HAND = 32  # batches whose photos are fetched together
+ROOM = 2**29  # bytes; the epochs past this are staged again
+
+
+def scene_batches(
+    assets_of: Callable[[Tensor], SceneAssets],
+    weights: Tensor,
+    recipe: Recipe,
+    generator: torch.Generator,
+) -> Iterator[tuple[Tensor, Tensor]]:
+    for drawn in draw_order(weights, recipe, generator).split(AT_HAND * recipe.batch_size):
+        assets = assets_of(drawn)
+        for rows in torch.arange(len(drawn)).split(recipe.batch_size):
+            yield compose_scenes(assets, rows, recipe, generator)[0], drawn[rows]
+
+
+def replayed(draw: Draw, owner: str) -> Draw:
+    """Keeps the scenes of the latest `owner`. They are rounded to bytes, as a photo is, whether
+    they are kept or not: a run's result must not depend on which runs came before it."""
+    epochs = _epochs_of(owner)
+
+    def replay(generator: torch.Generator) -> Iterator[tuple[Tensor, Tensor]]:
+        seed, batches = generator.initial_seed(), []
+        room = ROOM - sum(scenes.nbytes for epoch in epochs.values() for scenes, _ in epoch)
+        fresh = ((images.mul_(255).round_().byte(), rows) for images, rows in draw(generator))
+        for scenes, rows in epochs.get(seed) or fresh:
+            if (room := room - scenes.nbytes) >= 0:
+                batches.append((scenes, rows))
+            yield scenes / 255, rows
+        if room >= 0:
+            epochs[seed] = batches
+
+    return replay
+
+
+@lru_cache(1)
+def _epochs_of(owner: str) -> dict[int, list[tuple[Tensor, Tensor]]]:
+    """By their random generator's seed."""
+    return {}

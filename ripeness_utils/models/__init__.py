@@ -1,1 +1,0 @@
-"""A backbone under one of the heads."""

@@ -1,0 +1,1 @@
+"""Opening a study, running its notebooks with papermill, and writing the report."""

@@ -1,0 +1,110 @@
+"""A whole study in one go: 02 for each head and seed, the other notebooks, then the report."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from ..common.errors import WorkbookError
+from ..common.files import locked
+from ..grader.spec import FOLDER, SPEC, read_spec
+from ..parts import PARTS_FILE
+from ..runs.run import Run
+from .book import Workbook, open_workbook
+from .execute import Kernel, execute, parameters_of
+from .notebook_cache import NotebookCache
+from .plan import plan
+from .project import TRAINING, chapters_of, notebook_file
+from .report import write_report
+
+
+def run_study(book: Workbook, *, photos: bool = True) -> Path:
+    """Returns the report's path."""
+    grid = book.options.model_dump(mode="json", exclude={"device", "prepare", "fold"})
+    if not book.study.cells:
+        del grid["cells"]
+    each_run = {key: grid[key] for key in grid.keys() - {"heads", "seeds", "cells"}}
+    with locked(book.folder / ".study.lock", f"running the study in {book.folder}"):
+        books = list(book.folds().values()) if book.study.folds else [book]
+        trained = [(each, run) for each in books for run in plan(each)]
+        cache = NotebookCache(book)
+        with Kernel() as kernel:
+            for each, run in trained:
+                _train(kernel, cache, each, run, each_run)
+        folder = book.start_saving()
+        for line in book.narrowing():
+            print(f"Note: {line}", file=sys.stderr)
+        if cache.chapters().is_valid():
+            print("The other notebooks: already done", file=sys.stderr)
+        else:
+            _require_unchanged(book, [run for _, run in trained])
+            with Kernel() as kernel:  # a new one, free of all that training held in memory
+                for chapter in (name for name in chapters_of(book.study) if name != TRAINING):
+                    _step(kernel, book, chapter, chapter, folder / f"{chapter}.ipynb", grid)
+            _require_unchanged(book, [run for _, run in trained])
+            cache.chapters().write(cache.chapter_outputs())
+        _tell_of_the_grader(book, folder)
+        return write_report(book, photos=photos)
+
+
+def _tell_of_the_grader(book: Workbook, folder: Path) -> None:
+    """What came up as it was saved, such as an export that failed."""
+    if (file := folder / FOLDER / SPEC).is_file():
+        for line in read_spec(file).notices:
+            if line not in book.caveats:
+                print(f"Note: {line}", file=sys.stderr)
+
+
+def _train(
+    kernel: Kernel, cache: NotebookCache, book: Workbook, run: Run, parameters: dict[str, Any]
+) -> None:
+    fold, copy = book.options.fold, run.folder / f"{TRAINING}.ipynb"
+    label = f"{TRAINING} {run.name}" + (f" without {fold}" if fold else "")
+    if run.finished and cache.training(run).is_valid():
+        print(f"{label}: already done", file=sys.stderr)
+        return
+    own = {"head": run.head_name, "seed": run.seed}
+    own |= {name: value for name, value in (("fold", fold), ("cell", run.variant)) if value}
+    trained = _step(kernel, book, label, TRAINING, copy, parameters | own)
+    if not (run.finished and trained.startswith(f"{run.name}:")):
+        raise WorkbookError(
+            f"{TRAINING} did not train {run.name} as the study has it. If a cell there changes a "
+            f"head or other code, the other notebooks cannot see that: put it in {PARTS_FILE}. If "
+            "the photos, the study or a file were edited meanwhile, run the command again."
+        )
+    cache.training(run).write([copy])
+
+
+def _step(
+    kernel: Kernel, book: Workbook, label: str, chapter: str, copy: Path, parameters: dict[str, Any]
+) -> str:
+    """Returns the last words of its progress bar."""
+    last = ""
+    started, notebook = time.monotonic(), notebook_file(chapter)
+    offered = {"device": book.device, "prepare": False}
+    taken = {name: offered[name] for name in sorted(parameters_of(notebook) & set(offered))}
+    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+    with tqdm(desc=label, total=1, bar_format=layout, leave=False, disable=None) as bar:
+
+        def progress(done: float, text: str) -> None:
+            nonlocal last
+            last = text
+            bar.set_postfix_str(text.partition(": ")[2], refresh=False)
+            bar.update(done - bar.n)
+
+        execute(kernel, notebook, copy, parameters | taken, progress)
+    print(f"{label}: {time.monotonic() - started:.0f} s", file=sys.stderr)
+    return last
+
+
+def _require_unchanged(book: Workbook, runs: list[Run]) -> None:
+    """Each notebook reads the photos and the study afresh, and a report must not mix states."""
+    now = open_workbook(**book.options.model_dump() | {"prepare": False})
+    same = now.study == book.study and now.data.manifest.equals(book.data.manifest)
+    same = same and [run.key for run in now.all_runs] == [run.key for run in book.all_runs]
+    if not (same and all(run.finished for run in runs)):
+        raise WorkbookError(
+            "The photos, the study or the code changed during this run. Run the command again."
+        )

@@ -1,0 +1,116 @@
+"""Running notebooks through papermill."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any, Self
+
+import nbformat
+import papermill
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from jupyter_core.utils import run_sync
+from nbclient.exceptions import DeadKernelError
+from papermill.clientwrap import PapermillNotebookClient
+from papermill.engines import Engine, papermill_engines
+
+from ..common.errors import WorkbookError
+from ..common.files import naming
+from ..train import Progress
+from .project import assigned, project_folder
+
+FORGET = "get_ipython().reset()"
+# Otherwise glibc hands each large tensor back to the system, and pays for its pages at every step.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**26), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+
+
+class _OwnInterpreter(AsyncKernelManager):
+    """Blind to installed kernels, Jupyter falls back on the interpreter that is running."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+
+
+class _Client(PapermillNotebookClient):
+    progress: Progress
+
+    def process_message(self, message: dict[str, Any], *cell: Any) -> Any:
+        if update := message["content"].get("metadata", {}).get("progress"):
+            self.progress(*update)
+        return super().process_message(message, *cell)
+
+
+class _Engine(Engine):
+    @classmethod
+    def execute_managed_notebook(cls, manager: Any, kernel_name: str, **options: Any) -> None:
+        kernel: Kernel = options["kernel"]
+        client = _Client(
+            manager,
+            km=kernel.manager,
+            kernel_name=kernel_name,
+            store_widget_state=False,
+            extra_arguments=["--log-level=CRITICAL"],  # a kernel chatters as it starts and stops
+        )
+        client.progress = options["progress"]
+        if kernel.last_client:
+            client.kc = kernel.last_client.kc
+            client.wait_for_reply(client.kc.execute(FORGET, silent=True))  # type: ignore[union-attr]
+        kernel.last_client = client
+        client.execute(env=KEEP_FREED_MEMORY | dict(os.environ))
+
+
+papermill_engines.register("ripeness", _Engine)
+
+
+class Kernel:
+    """One process for many notebooks, which start with no variables but need not import torch,
+    read the photos or compose a seed's scenes again. It starts when it is first needed."""
+
+    def __init__(self) -> None:
+        self.manager = _OwnInterpreter(kernel_name="python3")
+        self.last_client: _Client | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.last_client and self.last_client.kc:
+            self.last_client.kc.stop_channels()
+        if self.manager.has_kernel:
+            run_sync(self.manager.shutdown_kernel)(now=True)
+
+
+def execute(
+    kernel: Kernel, notebook: Path, copy: Path, parameters: dict[str, Any], progress: Progress
+) -> None:
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with naming(copy):
+            papermill.execute_notebook(
+                # papermill takes braces in a path for a template.
+                *(re.sub(r"[{}]", r"\g<0>\g<0>", str(path)) for path in (notebook, copy)),
+                parameters,
+                engine_name="ripeness",
+                kernel_name="python3",
+                cwd=project_folder(),
+                progress_bar=False,
+                progress=progress,
+                kernel=kernel,
+            )
+    except papermill.PapermillExecutionError as error:
+        cause = (
+            error.evalue
+            if error.ename == WorkbookError.__name__
+            else f"{error.ename}: {error.evalue}"
+        )
+    except DeadKernelError:
+        cause = "its kernel died, perhaps for lack of memory"
+    else:
+        return
+    raise WorkbookError(f"{notebook.stem} failed: {cause}\nThe executed copy is {copy}")
+
+
+def parameters_of(notebook: Path) -> set[str]:
+    cells = nbformat.read(notebook, 4).cells
+    tagged = (cell for cell in cells if "parameters" in cell.metadata.get("tags", []))
+    return {name for cell in tagged for name in assigned(cell.source)}

@@ -1,0 +1,125 @@
+"""From `--photos` and `--grades` to a study file, which then runs like any other."""
+
+import json
+import re
+from pathlib import Path
+from string import Template
+
+from ..common.errors import WorkbookError, refuse_unknown
+from ..common.files import write_text
+from ..data.sources.labels import grade_of, numbered_scale, plain, rank_of
+from ..data.sources.layouts import Layout, read_layout
+from ..data.sources.own import Own, folder_of, is_dated, own_files
+from ..study import BUILT_IN, Study, load_study
+from .owner import Owner
+from .project import locate, project_folder, results_name
+
+TEMPLATE = Path(__file__).with_name("own_study.toml.in")
+WRITTEN_BY_US = b"# Written afresh by"  # how the template begins
+GRID = 'heads = ["ce", "coral", "corn"]\nseeds = [42, 7, 123]\n'
+RECIPE = """\
+[recipe]
+backbone = "mobilenetv4_conv_small.e2400_r224_in1k"
+image_size = 160
+epochs = 5
+epoch_photos = 960
+learning_rate = 5e-4
+warmup = 0.1
+head_rate_factor = 5
+weight_decay = 0.02
+frozen = 0.25
+"""
+ENOUGH_TO_CALIBRATE = 100  # photos; a tenth of fewer could rule out no grade
+
+
+def write_own_study(
+    photos: Path, grades: str | None, out: Path | None, *, quick: bool, like: str | None = None
+) -> Path:
+    """With `like`, the photos take the place of that built-in study's own."""
+    base = _base(like) if like else None
+    given = locate(photos)
+    name = f"{folder_of(given).name}-{like}" if like else folder_of(given).name
+    results = locate(out or project_folder() / "reports") / results_name(name, quick=quick)
+    files = own_files(given, results)
+    file = results / f"{name}.toml"
+    scale = [grade.strip() for grade in grades.split(",")] if grades else []
+    scale = scale or (base.grades if base else [])
+    layout = read_layout(given, files, (lambda label: grade_of(label, scale)) if scale else rank_of)
+    if not any(entry.label for entry in layout.entries) and not layout.problems:
+        raise WorkbookError(
+            f"{given} has no labelled photos. Put them in a folder per grade, or add a table with "
+            "the columns “file” and “grade”."
+        )
+    scale = scale or list(layout.grades) or numbered_scale(_labels(layout, folder_of(given)))
+    if not 2 <= len(scale) <= 10:
+        raise WorkbookError(
+            "\n  ".join(
+                [
+                    f"A scale has 2 to 10 grades, not {len(scale)}: {', '.join(scale)}.",
+                    *layout.problems,
+                ]
+            )
+        )
+    contest = layout.grades and any(e.split for e in layout.entries)  # its splits are the paper's
+    values = {
+        "title": f"Grading the photos in {name}",
+        "question": f"Can a network learn the scale {' < '.join(scale)}? Does its order help?",
+        "grades": scale,
+        "photos": str(given),
+        "calibration": 0.1 if len(layout.entries) >= ENOUGH_TO_CALIBRATE and not contest else 0,
+    }
+    spelt = {key: json.dumps(value, ensure_ascii=False) for key, value in values.items()}  # as TOML
+    inherited = bool(base and base.days)
+    if is_dated(layout.entries):
+        spelt["days"] = _days(scale, inherited)
+    else:
+        spelt["days"] = "days = false\n" if inherited else ""
+    if base:
+        dropped = "".join(f"sources.{source} = false\n" for source in base.sources)
+        spelt |= {"method": f'based_on = "{like}"\n{dropped}', "recipe": ""}
+    else:
+        spelt |= {"method": GRID, "recipe": RECIPE}
+    Owner.of_photos(folder_of(given), layout).claim(results)
+    write_text(file, Template(TEMPLATE.read_text("utf-8")).substitute(spelt))
+    return file
+
+
+def owner_of(file: Path, study: Study, results: Path) -> Owner:
+    """A study that `write_own_study` wrote stands for its photos, and so does an edited copy."""
+    source = study.sources.get("photos")
+    if not (isinstance(source, Own) and WRITTEN_BY_US in file.read_bytes()):
+        return Owner.of_study(file, study)
+    layout = source.layout(project_folder(), study.grades, results)
+    return Owner.of_photos(folder_of(locate(source.photos)), layout)
+
+
+def _days(scale: list[str], inherited: bool) -> str:
+    """The grades of those names; else the middle one is ripe, and the last overripe."""
+    ripe = next(
+        (grade for grade in scale if re.fullmatch(r"ripe\d?", plain(grade))), scale[len(scale) // 2]
+    )
+    overripe = grade_of("overripe", scale) or scale[-1]
+    events: dict[str, object] = {"ripe": ripe, "overripe": overripe}
+    if ripe == overripe:
+        spare = "overripe" if plain(ripe) == "ripe" else "ripe"
+        events = {event: grade for event, grade in events.items() if event != spare}
+        events |= {spare: False} if inherited else {}
+    return "".join(f"days.{e} = {json.dumps(g, ensure_ascii=False)}\n" for e, g in events.items())
+
+
+def _base(name: str) -> Study:
+    studies = {key: load_study(file) for key, file in BUILT_IN.items()}
+    fitting = {
+        key: s for key, s in studies.items() if not s.locator and list(s.test_sets) == ["test"]
+    }
+    refuse_unknown("study to run on your own photos:", [name], fitting)
+    return fitting[name]
+
+
+def _labels(layout: Layout, root: Path) -> set[str]:
+    """With any numbered folder beside the grades': an empty grade must be missed, not dropped."""
+    folders = {
+        f for e in layout.entries for f in e.path.parents if f.name == e.label and root in f.parents
+    }
+    beside = (f for parent in {f.parent for f in folders} for f in parent.iterdir() if f.is_dir())
+    return {entry.label for entry in layout.entries} | {f.name for f in beside if rank_of(f.name)}

@@ -1,0 +1,114 @@
+"""Where things are, whichever folder a notebook or command was started in."""
+
+import ast
+import re
+from pathlib import Path
+
+from ..common.errors import WorkbookError
+from ..common.files import write_text
+from ..study import BUILT_IN, Study, load_study
+
+PACKAGE = Path(__file__).resolve().parents[1]
+PARTS_TEMPLATE = Path(__file__).with_name("my_parts.py.in")
+CHAPTERS = (
+    "01_data_mapping",
+    "02_training",
+    "03_evaluation",
+    "04_error_analysis",
+    "05_demo",
+    "06_trust",
+    "07_new_sources",
+    "08_backgrounds",
+    "09_paper",
+    "10_days",
+    "11_ablation",
+)
+TRAINING, NEW_SOURCES, BACKGROUNDS, PAPER, DAYS, ABLATION = CHAPTERS[1], *CHAPTERS[6:]
+# The first line of each notebook's parameters, as its JSON spells it.
+STUDY_LINE = re.compile(r'(?m)^ *"study = .*\\n",$')
+OWN_STUDY_LINE = (
+    r"""    "study = \"my_study.toml\"  # your own; or the name of a built-in one\n","""
+)
+
+
+def chapters_of(study: Study) -> list[str]:
+    """Those that make up its report."""
+    if study.folds:
+        return [NEW_SOURCES]
+    chapters = list(CHAPTERS[:6])
+    if study.cells:
+        chapters.append(ABLATION)
+    chapters += study.extras
+    if study.days:
+        chapters.append(DAYS)
+    return chapters
+
+
+def results_name(study: str, *, quick: bool) -> str:
+    return f"{study}-quick" if quick else study
+
+
+def assigned(cell: str) -> list[str]:
+    """The names that a cell of parameters sets."""
+    names = (node for node in ast.walk(ast.parse(cell)) if isinstance(node, ast.Name))
+    return [name.id for name in names if isinstance(name.ctx, ast.Store)]
+
+
+def _is_project(folder: Path) -> bool:
+    return (folder / "notebooks" / f"{TRAINING}.ipynb").is_file()
+
+
+def project_folder() -> Path:
+    """The workbook that we are inside of, else the clone that this code runs from, else here."""
+    here = Path.cwd()
+    return next(filter(_is_project, [here, *here.parents, PACKAGE.parent]), here)
+
+
+def notebook_file(chapter: str) -> Path:
+    """The project's own copy, which its user may have edited, else the one that we ship."""
+    own = project_folder() / "notebooks" / f"{chapter}.ipynb"
+    return own if own.is_file() else _shipped(chapter)
+
+
+def _shipped(chapter: str) -> Path:
+    """In the package if it was installed from a wheel, and beside it in a clone."""
+    copies = (folder / "notebooks" / f"{chapter}.ipynb" for folder in (PACKAGE, PACKAGE.parent))
+    return next(filter(Path.is_file, copies))
+
+
+def locate(path: Path | str) -> Path:
+    """JupyterLab starts kernels in notebooks/, but people write paths from the project's folder."""
+    path, project = Path(path).expanduser(), project_folder()
+    in_notebooks = Path.cwd() == project / "notebooks"
+    from_project = not path.exists() and (in_notebooks or (project / path).exists())
+    return (project / path if from_project else path).resolve()
+
+
+def study_file(name: str) -> Path:
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    if name.endswith(".toml") and locate(name).is_file():
+        return locate(name)
+    raise WorkbookError(
+        f"Unknown study {name!r}. Choose from: {', '.join(BUILT_IN)}, or the path of a .toml file."
+    )
+
+
+def init_project(folder: Path, study: str) -> None:
+    copies = {folder / "notebooks" / f"{chapter}.ipynb": _shipped(chapter) for chapter in CHAPTERS}
+    copies[folder / "my_study.toml"] = study_file(study)
+    own_parts = study_file(study).with_name("my_parts.py")
+    copies[folder / "my_parts.py"] = own_parts if own_parts.is_file() else PARTS_TEMPLATE
+    if taken := [str(file) for file in copies if file.exists()]:
+        raise WorkbookError(
+            f"Nothing was copied, since these would be overwritten: {', '.join(taken)}."
+        )
+    # The other notebooks keep their built-in studies.
+    own = {*CHAPTERS[:6], ABLATION, *chapters_of(load_study(study_file(study)))}
+    for name in ("notebooks", "data/self_collected"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    for file, original in copies.items():
+        text = original.read_text(encoding="utf-8")
+        if file.stem in own:
+            text = STUDY_LINE.sub(lambda _: OWN_STUDY_LINE, text, count=1)
+        write_text(file, text)
