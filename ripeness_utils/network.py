@@ -1,18 +1,15 @@
 """A network is a backbone, which turns a photo into features, under a head, which grades them."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .common.convolution import quicken
 from .common.cores import use_free_cores
 from .common.errors import WorkbookError
 from .common.threads import TORCH_LOCK, chunks
-from .common.vgg import vgg_dense
 from .common.weights import downloading
 from .heads import Head
 from .recipe import NetworkSettings
@@ -29,13 +26,9 @@ def timm_model(recipe: NetworkSettings, pretrained: bool, **options: Any) -> Any
     if recipe.dropout:
         options["drop_rate"] = recipe.dropout
     if not pretrained:
-        model = timm.create_model(recipe.backbone, **options)
-    else:
-        with downloading(recipe.backbone, "Hugging Face", HF_HUB_CACHE):
-            model = timm.create_model(recipe.backbone, pretrained=True, **options)
-    if isinstance(model, timm.models.VGG) and recipe.image_size < 256:
-        model.pre_logits.forward = partial(vgg_dense, model.pre_logits)
-    return model
+        return timm.create_model(recipe.backbone, **options)
+    with downloading(recipe.backbone, "Hugging Face", HF_HUB_CACHE):
+        return timm.create_model(recipe.backbone, pretrained=True, **options)
 
 
 def timm_backbone(recipe: NetworkSettings, pretrained: bool) -> nn.Module:
@@ -58,7 +51,6 @@ class ImageModel(nn.Module):
         self.sides = [self.size]  # of the pictures that it is shown
         if recipe.he_uniform and not recipe.pretrained:
             he_uniform(backbone)
-        quicken(backbone)
         usual = getattr(backbone, "pretrained_cfg", IMAGENET)
         scaling = usual if recipe.scaling == "backbone" else CENTRED
         for name in ("mean", "std"):

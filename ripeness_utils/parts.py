@@ -15,8 +15,8 @@ from .days.network import DaysNetwork
 from .days.series import time_left_bounds
 from .heads import CHANGED, HEADS, Head
 from .network import Backbone, Network, timm_backbone
-from .paper.alexnet import alexnet
 from .paper.autoencoder import Autoencoder, timm_encoder
+from .paper.backbones import alexnet, vgg
 from .recipe import Recipe
 from .runs.run import Architecture
 
@@ -52,7 +52,8 @@ class Parts:
             network, backbone = DaysAutoencoder if recipe.days_loss else Autoencoder, timm_encoder
         else:
             network = DaysNetwork if recipe.days_loss else Network
-            backbone = backbones.get(recipe.backbone, timm_backbone)
+            from_timm = vgg if recipe.backbone.startswith("vgg") else timm_backbone
+            backbone = backbones.get(recipe.backbone, from_timm)
         augmentation = self.augmentations.get(recipe.augmentation or "")
         more_targets = time_left_bounds if recipe.days_loss else None
         return Architecture(network, backbone, heads[head], augmentation, more_targets)

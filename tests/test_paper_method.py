@@ -11,9 +11,9 @@ from PIL import Image, ImageDraw
 from torch.nn import functional as F
 
 from ripeness_utils.augment import draw_changes
-from ripeness_utils.common.vgg import pooled
 from ripeness_utils.common.weights import MissingWeights
 from ripeness_utils.locate import removers
+from ripeness_utils.paper.backbones import pooled
 from ripeness_utils.paper.checks import Check
 from ripeness_utils.parts import build_network
 from ripeness_utils.recipe import Recipe
@@ -112,8 +112,9 @@ def test_vgg_is_timms():
     network = build_network(PAPER["vgg11-scratch"].model_copy(update={"image_size": 64}), "ce", 3)
     images = torch.rand(2, 3, 64, 64)
     ours = network.eval().features(images)
-    del network.backbone.pre_logits.forward
-    torch.testing.assert_close(ours, network.features(images), atol=1e-4, rtol=1e-3)
+    theirs = timm.create_model("vgg11", num_classes=0).eval()
+    theirs.load_state_dict(network.backbone.state_dict())
+    torch.testing.assert_close(ours, theirs(network.scaled(images)), atol=1e-4, rtol=1e-3)
 
 
 def test_weights_that_cannot_be_had_are_named(monkeypatch):

@@ -1,17 +1,14 @@
 """Each quicker way gives what the plain way gives."""
 
-import copy
 import os
 
 import numpy as np
 import pytest
 import torch
-from torch import nn
 from torch.nn import functional as F
 
 from ripeness_utils.augment import sharp_grid
 from ripeness_utils.common.cache import cached_array, file_digest
-from ripeness_utils.common.convolution import quicken
 from ripeness_utils.common.threads import chunks
 from ripeness_utils.heads import HEADS
 from ripeness_utils.locate import scene_cache as replay
@@ -25,29 +22,6 @@ TINY = Recipe(backbone="test_resnet", pretrained=False, image_size=32)
 
 def noise(count, side):
     return np.random.default_rng(5).integers(0, 256, (count, side, side, 3), np.uint8)
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"kernel_size": 1},
-        {"kernel_size": 1, "stride": 2},
-        {"kernel_size": 1, "groups": 2},
-        {"kernel_size": 5, "padding": 2, "groups": 8},
-        {"kernel_size": 5, "padding": (2, 1), "groups": 8, "stride": 2},
-        {"kernel_size": 5, "padding": 2, "groups": 8, "padding_mode": "reflect"},
-    ],
-)
-def test_a_quickened_convolution_has_the_same_values_and_gradients(monkeypatch, options):
-    monkeypatch.setattr("ripeness_utils.common.convolution._DETOURS", True)
-    torch.manual_seed(0)
-    plain, maps = nn.Conv2d(8, 8, **options), torch.randn(3, 8, 4, 6, requires_grad=True)
-    quicken(quick := copy.deepcopy(plain))
-    outcomes = [
-        (out := layer(maps), torch.autograd.grad(out.square().sum(), [maps, *layer.parameters()]))
-        for layer in (plain, quick)
-    ]
-    torch.testing.assert_close(*outcomes, atol=1e-4, rtol=1e-4)
 
 
 def test_the_grid_is_affine_grid_moved_towards_the_nearest_pixel():
