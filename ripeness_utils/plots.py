@@ -64,7 +64,7 @@ def by_head(rows: pd.DataFrame) -> dict[str, Any]:
 
 def new_axes(title: str, x: str = "", y: str = "", height: float = 2.8) -> Axes:
     figure, ax = plt.subplots(figsize=(THEME["figure.figsize"][0], height))
-    figure.suptitle(textwrap.fill(title, 46), fontsize=9.5, fontweight="bold")
+    figure.suptitle(textwrap.fill(title, 43), fontsize=9.5, fontweight="bold")
     ax.set(xlabel=x or " ", ylabel=y or " ")  # seaborn fills in an empty label
     return ax
 
@@ -117,12 +117,15 @@ def confusion_matrix(photos: pd.DataFrame, grades: list[str], name: str) -> Axes
 
 
 def learning_curves(
-    history: pd.DataFrame, column: str, title: str, label: str, style: str = "seed"
+    history: pd.DataFrame, column: str, title: str, label: str, style: str | None = None
 ) -> Axes:
-    """A row per epoch of each run. The column `style` tells one head's runs apart."""
-    ax = new_axes(title, "Epoch", label)
-    options = {"markers": True, "markersize": 4, "estimator": None, "clip_on": False}
-    sns.lineplot(**by_head(history), x="epoch", y=column, style=style, ax=ax, **options)
+    """Of one head, with a row per epoch. The column `style` tells several runs apart."""
+    ax = new_axes(title, "Epoch", label, height=2.7)
+    [colour] = head_colours(history["head"]).values()
+    marks = {"style": style, "markers": True} if style else {"marker": "o"}
+    sns.lineplot(
+        history.reset_index(), x="epoch", y=column, color=colour, markersize=4, ax=ax, **marks
+    )
     ax.set_ylim(bottom=0)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return legend_below(ax)
@@ -133,8 +136,16 @@ def scores_by_seed(runs: pd.DataFrame, column: str, by: str, title: str, label: 
     ax = new_axes(title, label, height=1.7 + 0.22 * len(runs.groupby([by, "head"])))
     sns.barplot(**by_head(runs), x=column, y=by, errorbar=None, saturation=1, ax=ax)
     dots = {"edgecolor": "black", "linewidth": 0.8, "size": 4, "clip_on": False}
+    white = dict.fromkeys(head_colours(runs["head"]), "white")
     sns.stripplot(
-        **by_head(runs), x=column, y=by, dodge=True, jitter=False, legend=False, ax=ax, **dots
+        **by_head(runs) | {"palette": white},
+        x=column,
+        y=by,
+        dodge=True,
+        jitter=False,
+        legend=False,
+        ax=ax,
+        **dots,
     )
     ax.set_xlim(0, max(1.08 * runs[column].max(), 0.01))
     return legend_below(ax)
@@ -170,8 +181,7 @@ def reliability_diagram(photos: pd.DataFrame, name: str) -> Axes:
             style="kind",
             markers=True,
             palette=palette,
-            clip_on=False,
             ax=ax,
         )
-    ax.set(xlim=(0, 1), ylim=(0, 1))
+    ax.set(xlim=(0, 1.02), ylim=(0, 1.02))
     return legend_below(ax)

@@ -51,7 +51,7 @@ def shortcuts(data: Dataset) -> Styler | HTML:
         f"Without seeing the fruit, {best[worst]:.0%} of {worst} can be graded, "
         f"against {scores.loc[worst, 'guessing']:.0%} by guessing"
     )
-    names = ["Source", "By guessing", "By the ground's colour", "By black corners"]
+    names = ["Source", "By guessing", "By the background's colour", "By black corners"]
     return table(scores.reset_index().set_axis(names, axis=1), caption, "{:.0%}")
 
 

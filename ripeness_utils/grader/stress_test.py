@@ -22,7 +22,7 @@ SIZE, COUNT = 512, 96
 _EASY = {"smallest": 0.6, "largest": 0.6, "pasted": 1, "bunches": 0, "hands": 0, "leaves": 0}
 _EASY |= {"tint": 0, "brightness": 0, "contrast": 0, "rotation": 180, "image_size": SIZE}
 CONDITIONS: dict[str, dict[str, float]] = {
-    "On another ground": {},
+    "On another background": {},
     "Small: its box is 2% of the frame": {"smallest": 0.145, "largest": 0.145},
     "Cut off by the frame": {"smallest": 1.5, "largest": 1.5},
     "In a bunch": {"bunches": 1, "smallest": 0.45, "largest": 0.45},

@@ -16,7 +16,7 @@ from .finder import open_frame
 from .masks import drawn_mask, free_masks
 from .removers import MASK
 
-PLAIN, CLUTTERED = "plain ground", "pasted into clutter"
+PLAIN, CLUTTERED = "plain background", "pasted into clutter"
 
 
 class Annotated(NamedTuple):

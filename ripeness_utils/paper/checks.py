@@ -156,9 +156,9 @@ def _seconds_to_best(history: pd.DataFrame) -> float:
 
 
 def _canny(scores: pd.DataFrame | None) -> list[Check]:
-    paper, bar = "Canny works only on plain grounds", f"; the bar is {WORKS}"
-    plain = Check(paper, "Its mask IoU on a plain ground" + bar, above=WORKS)
-    busy = Check(paper, "Its mask IoU on other grounds" + bar, below=WORKS)
+    paper, bar = "Canny works only on plain backgrounds", f"; the bar is {WORKS}"
+    plain = Check(paper, "Its mask IoU on a plain background" + bar, above=WORKS)
+    busy = Check(paper, "Its mask IoU on other backgrounds" + bar, below=WORKS)
     if scores is None:
         return [plain, busy]
     parts = scores[scores["set"] == PLAIN], scores[scores["set"] != PLAIN]

@@ -61,7 +61,7 @@ class Drawn(Source):
 
 
 def draw(fruit: str, ripeness: float, identity: tuple[int, int], view: int) -> Image.Image:
-    """One view of a fruit. Its identity fixes shape and marks; the view, pose, light and ground."""
+    """One view of a fruit. Its identity fixes shape and marks; the view, all the rest."""
     own = np.random.default_rng([*identity, 1])
     scene = np.random.default_rng([*identity, 2, view])
     y, x = np.mgrid[-1 : 1 : SIZE * 1j, -1 : 1 : SIZE * 1j]
