@@ -105,7 +105,7 @@ def answer(scores: pd.DataFrame) -> list[str]:
     return [
         f"On a source that it has never seen, the grader's MAE is {'; and '.join(parts)}.",
         f"By source, MAE is {each}.",
-        f"The same graders reach {scores['known_mae'].mean():.2f} on new fruit from known sources.",
+        f"The same graders reach {scores['known_mae'].mean():.2f} on test photos from known sources.",
         "On the new sources, the set of plausible grades holds the true one for "
         f"{scores['coverage'].min():.0%} to {scores['coverage'].max():.0%} of photos.",
     ]

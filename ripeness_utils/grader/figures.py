@@ -72,7 +72,7 @@ def boxes(ensemble: Ensemble) -> HTML:
         return show()
     tested, others = ensemble.tested, ensemble.others()
     fooled = taking_turns(others[~others["refused"]].sort_values("p_no_fruit"), "source")
-    trays = {
+    galleries = {
         "Test photos, with the box that was found": specimens(tested, 3),
         "Fruit that was refused": tested[tested["refused"]].drop_duplicates("group")[:6],
         "Other things that were taken for fruit": fooled[:6],
@@ -89,7 +89,7 @@ def boxes(ensemble: Ensemble) -> HTML:
                     for row in photos.itertuples()
                 ),
             )
-            for caption, photos in trays.items()
+            for caption, photos in galleries.items()
             if len(photos)
         )
     )

@@ -104,7 +104,7 @@ def grading_assets(
 ) -> tuple[Callable[[Tensor], SceneAssets], pd.DataFrame]:
     """The training photos as the locator cropped and masked them, with labels and weights.
 
-    They may not all fit in memory, so a assets is made up of the rows of the table that are drawn.
+    They may not all fit in memory, so assets are gathered only for the rows that are drawn.
     """
     rows, least = data.split("train"), 0.1 if recipe.crop else 0.01
     shares = [(_hardened(crops(part)[..., 3]) > 127).mean(axis=(1, 2)) for part in chunks(rows)]

@@ -1,4 +1,4 @@
-"""The locator's run: it learns from staged scenes, and then crops all of the study's photos."""
+"""The locator's run: it learns from synthetic scenes, and then crops all of the study's photos."""
 
 from collections.abc import Iterator
 from contextlib import suppress

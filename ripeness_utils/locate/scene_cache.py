@@ -1,4 +1,4 @@
-"""An epoch of staged scenes. All heads of a seed get the same ones, so they are staged once."""
+"""An epoch of synthetic scenes. All heads of a seed get the same ones, so they are made once."""
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -11,7 +11,7 @@ from ..recipe import Recipe
 from .scenes import SceneAssets, compose_scenes
 
 AT_HAND = 32  # batches whose photos are fetched together
-ROOM = 2**29  # bytes; the epochs past this are staged again
+ROOM = 2**29  # bytes; the epochs past this are made again
 
 
 def scene_batches(

@@ -1,6 +1,6 @@
-"""Staging fruit as people photograph it: anywhere, at any size, in a bunch or a hand, in any light.
+"""Synthetic scenes of fruit as people photograph it: any size, in a bunch or a hand, in any light.
 
-A scene is a stack of layers, each a warped picture. A whole batch is staged at once.
+A scene is a stack of layers, each a warped picture. A whole batch is composed at once.
 """
 
 import math
@@ -26,7 +26,7 @@ class SceneAssets:
     """What scenes are made of."""
 
     photos: Tensor  # N × H × W × 4 bytes; the fourth is the fruit's mask
-    pasted: Tensor  # per photo, the chance that it leaves its own background
+    pasted: Tensor  # per photo, the probability that it leaves its own background
     backgrounds: Tensor  # M × H × W × 3 bytes, with no fruit
     empty: Tensor | None = None  # the photos that hold no fruit, and can be seen from anywhere
 
@@ -105,7 +105,7 @@ class _Canvas:
 def compose_scenes(
     assets: SceneAssets, rows: Tensor, recipe: Recipe, generator: torch.Generator
 ) -> tuple[Tensor, Tensor]:
-    """A scene for each of the assets's `rows`: N × 3 × H × W pixels, and N × 1 × H × W masks."""
+    """A scene for each of the assets' `rows`: N × 3 × H × W pixels, and N × 1 × H × W masks."""
     use_free_cores()
     sampler = _Sampler(generator, len(rows))
     pasted, held = sampler.some(assets.pasted[rows]), sampler.some(recipe.hands)
@@ -113,7 +113,7 @@ def compose_scenes(
     canvas = _Canvas(assets.backgrounds, recipe.image_size, sampler)
     hands, greenery = _sprites(assets.photos.device)
 
-    def prop(which: Tensor, sprites: Tensor, size: float, grip: Tensor) -> None:
+    def overlay(which: Tensor, sprites: Tensor, size: float, grip: Tensor) -> None:
         linear = sampler.turns(180) / (size * reach * sampler.between(0.7, 1.3, 1))[..., None]
         colours, cover, _ = canvas.warp(
             which, sprites, sampler.picks(sprites), _Pose(linear, grip, pose.place)
@@ -121,7 +121,7 @@ def compose_scenes(
         canvas.lay(which, colours, cover, 0)
 
     _decoys(canvas, assets, sampler)
-    prop(held, hands, 1.6, sampler.between(-0.2, 0.2, 2) + torch.tensor([0, 0.2]))
+    overlay(held, hands, 1.6, sampler.between(-0.2, 0.2, 2) + torch.tensor([0, 0.2]))
     # Only for the locator, which must find a black banana too.
     fading = torch.where(sampler.some(recipe.faded) & pasted, sampler.between(0.4, 0.95), 0)
     bunch = pasted & sampler.some(recipe.bunches)
@@ -141,8 +141,8 @@ def compose_scenes(
     canvas.lay(
         everywhere, _faded(colours, fading), mask.where(cut_out, inside), mask.where(~cut_out, 1)
     )
-    prop(sampler.some(recipe.leaves), greenery, 1.2, sampler.between(-0.6, 0.6, 2))
-    prop(
+    overlay(sampler.some(recipe.leaves), greenery, 1.2, sampler.between(-0.6, 0.6, 2))
+    overlay(
         held & sampler.some(0.7),
         hands,
         1.6,
