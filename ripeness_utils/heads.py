@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from types import MappingProxyType
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +13,7 @@ class Head(nn.Module):
     """What every head has. Yours goes in my_parts.py.
 
     `__init__(features, grades)` takes the number of features and the number of grades, K.
-    `forward(features)` gives the outputs, in any form that the next two methods understand.
+    `forward(features)` gives one tensor of outputs, with a row per photo.
     `loss(outputs, y, high)` gives one number. A photo's label is the range of grades from `y` to
     `high`, and most often they are equal.
     `probabilities(outputs)` gives N × K numbers, and each row adds up to 1. It gets float64.
@@ -119,7 +120,8 @@ def _differences(above: Tensor) -> Tensor:
     return F.pad(above, (1, 0), value=1.0) - F.pad(above, (0, 1), value=0.0)
 
 
-HEADS: dict[str, type[Head]] = {"ce": CrossEntropy, "coral": Coral, "corn": Corn}
+# Read-only, so that these names always mean these heads.
+HEADS = MappingProxyType[str, type[Head]]({"ce": CrossEntropy, "coral": Coral, "corn": Corn})
 HEAD_TITLES = {"ce": "Cross-entropy", "coral": "CORAL", "corn": "CORN"}
 CHANGED = "-changed"  # ends a head's name in a run whose code was changed in a notebook
 

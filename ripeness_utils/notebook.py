@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -17,6 +18,7 @@ from matplotlib_inline.backend_inline import set_matplotlib_formats
 from PIL import Image
 
 from .common.cache import digest
+from .common.code import NOTEBOOK
 from .common.errors import WorkbookError, refuse_unknown
 from .common.files import whole_folder
 from .common.html import notice, say, show
@@ -30,7 +32,7 @@ from .grader.spec import FOLDER
 from .heads import head_title
 from .locate.finder import open_frame
 from .locate.removers import Remover
-from .parts import PARTS_FILE
+from .parts import PARTS_FILE, SUBCLASS_IT
 from .plots import THEME
 from .runner.book import Options, Workbook, is_about_mangoes, open_last_finished, open_workbook
 from .runner.project import ABLATION, DAYS, PAPER, assigned, locate, project_folder
@@ -98,8 +100,18 @@ def show_source(code: Any) -> Source:
 
 def train_with_progress(run: Run, device: str) -> None:
     run.reread_code()
-    if edits := _edits([run]):
-        display(show(notice([*edits, f"To use it in every notebook, put it in {PARTS_FILE}."])))
+    notices = _edits([run])
+    if notices:
+        notices.append(f"Other notebooks cannot see that. {SUBCLASS_IT}")
+    variables = vars(sys.modules[NOTEBOOK])
+    for name in sorted(run.code.names & variables.keys()):
+        if getattr(variables[name], "__module__", "") == NOTEBOOK:
+            notices.append(
+                f"This notebook defines a {name} of its own, but the run uses the package's. "
+                f"A head of your own goes in {PARTS_FILE}."
+            )
+    if notices:
+        display(show(notice(notices)))
     train(run, device, LiveProgress(run.name))
 
 

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import torch
 from torch import Tensor
 
-from .common.code import import_file
+from .common.code import import_file, read_code
 from .common.errors import WorkbookError, refuse_unknown
 from .days.network import DaysNetwork
 from .days.series import time_left_bounds
@@ -21,6 +22,7 @@ from .recipe import Recipe
 from .runs.run import Architecture
 
 PARTS_FILE = "my_parts.py"
+SUBCLASS_IT = f"Write a subclass in {PARTS_FILE}, and give it a name of its own in HEADS there."
 BACKBONES: dict[str, Backbone] = {"alexnet": alexnet}  # any other name is timm's
 
 
@@ -71,8 +73,14 @@ def load_parts(*folders: Path) -> Parts:
     file = next(filter(Path.is_file, (folder / PARTS_FILE for folder in folders)), None)
     if file is None:
         return Parts()
-    with errors_in_file(file):
+    standard = read_code(*HEADS.values()).key
+    with errors_in_file(file), torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)  # so that a random constant is the same everywhere
         module = import_file(file)
+    if read_code(*HEADS.values()).key != standard:
+        raise WorkbookError(
+            f"{file} changes a built-in head. {SUBCLASS_IT} Then restart the kernel."
+        )
     tables = {name: getattr(module, name, {}) for name in ("HEADS", "BACKBONES", "AUGMENTATIONS")}
     for title, table in tables.items():
         if not (isinstance(table, dict) and all(map(callable, table.values()))):

@@ -2,9 +2,11 @@
 
 import re
 import shutil
+from functools import partial, wraps
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
@@ -22,6 +24,7 @@ from ripeness_utils.notebook import open_bench, update_grader
 from ripeness_utils.parts import load_parts
 from ripeness_utils.runner.batch import run_study
 from ripeness_utils.runner.book import open_workbook
+from ripeness_utils.runner.execute import Kernel, execute
 from ripeness_utils.runner.project import init_project
 from ripeness_utils.runs.training import train
 
@@ -123,6 +126,9 @@ def test_a_head_that_cannot_be_exported_still_works_in_the_notebooks(mine):
     assert grader.grade(book.data.photos["path"].iloc[0])["status"].item() == "graded"
     with pytest.raises(WorkbookError, match="its maker's own"):
         Grader.load(book.folder)
+    edit(mine / "my_parts.py", "WIDTH = 0.5", "WIDTH = 0.9")
+    with pytest.raises(WorkbookError, match="run the study again"):
+        HeadComparison.load(book.folder, load_parts(mine))
 
 
 @pytest.mark.parametrize(
@@ -152,6 +158,10 @@ def test_an_edit_retrains_only_the_runs_that_use_it(mine, old, new, retrained):
         "FACTORS = torch.tensor([1])\ndef weigh(loss): return loss * FACTORS[0]",
         "DROP = nn.Dropout(0.1)\nweigh = lambda loss: DROP(loss)",
         "import functools\nweigh = functools.partial(torch.mul, other=1)",
+        "LOSS = nn.HuberLoss(delta=1)\ndef weigh(loss): return LOSS(loss, torch.zeros(()))",
+        "from torchvision.transforms import v2\nweigh = v2.Compose([v2.Lambda(lambda x: x * 1)])",
+        "w = 1\ndef weigh(loss): return w * sum(w for w in [loss])",
+        "NOISE = torch.randn(1)\ndef weigh(loss): return loss * NOISE.sum()",
         "def by(k): return lambda loss: loss * k\nweigh = by(1)",
     ],
 )
@@ -190,7 +200,14 @@ def doubled(logits, y, high=None):
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("FIRST_GAP", 1), ("loss", staticmethod(doubled)), ("decoder", "mode")]
+    ("name", "value"),
+    [
+        ("FIRST_GAP", 1),
+        ("FIRST_GAP", np.arange(3)[1]),
+        ("loss", staticmethod(wraps(Coral.loss)(lambda *batch: doubled(*batch)))),
+        ("loss", staticmethod(doubled)),
+        ("decoder", "mode"),
+    ],
 )
 def test_a_head_that_is_changed_in_memory_is_trained_anew_and_named_as_changed(mine, name, value):
     book = opened(mine)
@@ -207,7 +224,9 @@ def test_a_head_that_is_changed_in_memory_is_trained_anew_and_named_as_changed(m
     assert book.results().heads == ["ce", "coral"] and run.folder == standard
 
 
-@pytest.mark.parametrize(("name", "value"), [("LUMA", (1, 0, 0)), ("relit", doubled)])
+@pytest.mark.parametrize(
+    ("name", "value"), [("LUMA", (1, 0, 0)), ("relit", doubled), ("relit", partial(doubled))]
+)
 def test_so_is_any_other_code_that_a_run_uses(mine, monkeypatch, name, value):
     before = opened(mine).runs[0].key
     monkeypatch.setattr(f"ripeness_utils.augment.{name}", value)
@@ -226,10 +245,63 @@ def test_a_batch_refuses_a_notebook_that_changes_a_head(mine, monkeypatch, chang
     [cell] = (cell for cell in notebook.cells if cell.source.startswith("train_with_progress"))
     cell.source = f"{change}\n{cell.source}"
     nbformat.write(notebook, file)
-    with pytest.raises(WorkbookError, match=r"put it in my_parts\.py"):
+    with pytest.raises(WorkbookError, match=r"Write a subclass in my_parts\.py"):
         run_study(book)
     assert len(list(book.folder.glob("runs/coral-changed-seed1-*/weights.safetensors"))) == 1
     assert not (book.folder / "metrics.csv").exists()
+
+
+def test_what_is_no_change_keeps_the_runs_name(mine, monkeypatch):
+    standard = opened(mine).runs[1].folder
+    monkeypatch.setattr(Coral, "FIRST_GAP", 4)
+    assert opened(mine).runs[1].folder == standard
+    edit(mine / "my_parts.py", "    WIDTH = 0.5", "    seen = []\n    WIDTH = 0.5")
+    edit(
+        mine / "my_parts.py",
+        "predicted = outputs[:, 0]",
+        "self.seen.append(predicted := outputs[:, 0])",
+    )
+    factory = """
+def widened(width):
+    class Wide(Regression):
+        WIDTH = width
+    return Wide
+
+Regression.WIDTH = 0.3
+HEADS["wide"] = widened(2)
+"""
+    edit(mine / "my_parts.py", "\nBACKBONES =", factory + "\nBACKBONES =")
+    for run in (book := opened(mine, heads="mine,wide")).runs:
+        train(run)
+    assert book.results().heads == ["mine", "wide"]
+
+
+def test_a_notebook_is_told_of_a_namesake_and_its_changes_end_with_it(mine, monkeypatch):
+    monkeypatch.chdir(mine)
+
+    def run(*lines):
+        start = "from ripeness_utils.notebook import *; from ripeness_utils.heads import Coral"
+        opening = "run = open_study({'study': 'my_study.toml', 'prepare': False}).runs[1]"
+        cells = [nbformat.v4.new_code_cell(line) for line in (start, opening, *lines)]
+        language = {"language_info": {"name": "python"}}
+        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=language), mine / "one.ipynb")
+        execute(kernel, mine / "one.ipynb", mine / "copy.ipynb", {}, print)
+        return str(nbformat.read(mine / "copy.ipynb", 4).cells[-1].outputs)
+
+    with Kernel() as kernel:
+        told = run("def train_step(): ...", "train_with_progress(run, 'cpu')")
+        assert "defines a train_step of its own" in told
+        process = run("import os; os.getpid()")
+        assert run("import os; os.getpid()") == process
+        assert "coral-changed" in run("Coral.decoder = 'mode'; run.name")
+        assert "coral-seed1" in run("run.name")
+
+
+def test_my_parts_may_not_change_a_built_in_head(mine, monkeypatch):
+    monkeypatch.setattr(Coral, "FIRST_GAP", Coral.FIRST_GAP)  # to have it put back
+    edit(mine / "my_parts.py", "import Head\n", "import Coral, Head\nCoral.FIRST_GAP = 1\n")
+    with pytest.raises(WorkbookError, match="Write a subclass"):
+        opened(mine)
 
 
 def test_a_file_that_was_edited_after_its_import_is_not_trained_on(mine):
@@ -253,6 +325,8 @@ def test_a_file_that_was_edited_after_its_import_is_not_trained_on(mine):
         ('{"mine": Regression}', "[Regression]", "must be a dict"),
         (", nn.AdaptiveAvgPool2d(1), nn.Flatten()", "", "a row of features per photo"),
         (".clamp(0, 1)", "[0]", "of the shape that it gets"),
+        (".softmax(dim=1)", ".softmax(dim=1).detach()", "change smoothly"),
+        ("(self.grades - 1) / 2", "1, 2", "one tensor"),
         ('{"noise": noise}', "{}", "Unknown augmentation 'noise'"),
     ],
 )

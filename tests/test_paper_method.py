@@ -50,7 +50,7 @@ def test_the_schedules_match_torchs(errors):
         schedule = make(optimiser)
         for error in errors:
             optimiser.step()
-            schedule.step(*[error] * (cell == "albu34"))
+            schedule.step(*([error] if cell == "albu34" else []))
         assert learning_rate(PAPER[cell], 0.5, errors) == pytest.approx(
             optimiser.param_groups[0]["lr"]
         )
@@ -98,7 +98,7 @@ def test_pooling_is_torchs(side):
 def test_alexnet_is_torchvisions_with_he_uniform_weights():
     network = build_network(PAPER["alexnet-scratch"].model_copy(update={"image_size": 96}), "ce", 3)
     for name, values in network.named_parameters():
-        limit = (6 / values[0].numel()) ** 0.5 * name.endswith("weight")
+        limit = (6 / values[0].numel()) ** 0.5 if name.endswith("weight") else 0
         assert values.abs().max().item() == pytest.approx(limit, rel=0.01)
     theirs, images = torchvision.models.alexnet().eval(), torch.rand(2, 3, 96, 96)
     theirs.classifier[-1] = torch.nn.Identity()

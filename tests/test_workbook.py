@@ -177,7 +177,7 @@ def test_notebooks_share_a_process_but_no_variables(kernel, tmp_path):
     program = "import os; print(os.getpid(), 'kept' in dir(), len(In)); kept = 1"
     first, second = run(program), run(program)
     assert first == second and second[1] == "False"
-    kernel.__exit__()
+    kernel.stop()
     assert not psutil.pid_exists(int(second[0]))
 
 

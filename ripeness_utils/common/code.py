@@ -6,99 +6,91 @@ notebook. Comments, docstrings, layout and the version of Python do not count. N
 libraries, nor this folder, whose plumbing decides no result.
 """
 
-import inspect
-import linecache
 import re
 import sys
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property, partial
+from importlib.util import module_from_spec
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from .cache import digest, file_digest
-from .errors import WorkbookError
-from .source import COMPUTED, SourceFile, parse_source
+from .source import PACKAGE, functions_in, imported_files, meaning_of
 
-PACKAGE = Path(__file__).parents[1]
 NOTEBOOK = "__main__"  # the module of whatever a notebook's cells define
 
-# Code in memory must not be described by a file that was edited after it was imported.
-_imported = {str(file): file_digest(file) for file in PACKAGE.rglob("*.py")}
+_originals: dict[str, dict[str, object]] = {}  # by module: its `_outline` as its file has it
 
 
 class Code(NamedTuple):
     key: str
     edits: list[str]  # what is not as its file says, such as "Coral.FIRST_GAP"
+    names: set[str]  # of its functions and classes that come from files
 
 
 def read_code(*roots: object) -> Code:
     walk = _Walk()
-    names = walk.describe(roots)
-    from_cells = [_name(root) for root in roots if getattr(root, "__module__", "") == NOTEBOOK]
-    return Code(digest(names, walk.definitions), sorted({*walk.edits, *from_cells}))
+    described = walk.describe(roots)
+    return Code(digest(described, walk.definitions), sorted(walk.edits), walk.names)
+
+
+def is_unedited() -> bool:
+    """Whether all the modules that were read so far are still as their files say."""
+    for module, original in _originals.items():
+        now = _outline(sys.modules[module])
+        if any(now[name] != original.get(name) for name in now if original.get(name) != []):
+            return False
+    return True
 
 
 def import_file(file: Path) -> ModuleType:
     """As `import`, but an edited file is run again."""
     module, content = sys.modules.get(file.stem), file_digest(file)
     is_loaded = getattr(module, "__file__", None) == str(file)
-    if module and is_loaded and _imported.setdefault(str(file), content) == content:
+    if module and is_loaded and imported_files.setdefault(str(file), content) == content:
         return module
     module = sys.modules[file.stem] = ModuleType(file.stem)
-    module.__file__, _imported[str(file)] = str(file), content
+    module.__file__, imported_files[str(file)] = str(file), content
     sys.path.append(str(file.parent))  # for the files that it imports in turn
     try:
         exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
     except BaseException:
         del sys.modules[file.stem]
+        _originals.pop(file.stem, None)
         raise
     finally:
         sys.path.remove(str(file.parent))
+    _originals[file.stem] = _outline(module)
     return module
 
 
 class _Walk:
+    """Describes values as JSON, and collects the definitions of the code that it meets."""
+
     def __init__(self) -> None:
         self.definitions: list[object] = []
         self.edits: set[str] = set()
+        self.names: set[str] = set()
         self._seen: set[int] = set()
-        self._files = cache(_parse_file)
+        self._functions_in = cache(functions_in)
 
-    def describe(self, value: Any) -> object:
-        """As JSON. A function or a class gives its name, and adds its definition."""
-        match value := _unwrapped(value):
-            case None | bool() | int() | float() | str():
-                return value
-            case dict():
-                return self.describe(list(value.items()))
-            case list() | tuple():
-                return [self.describe(item) for item in value]
-            case set() | frozenset():
-                return sorted(map(repr, value))
-            case partial():
-                return self.describe([value.func, value.args, value.keywords])
-            case FunctionType() | type():
-                if self._is_new(value) and _is_followed(value.__module__):
-                    define = self._class if isinstance(value, type) else self._function
-                    self.definitions.append(define(value))
-                return _name(value)
-            case ModuleType():
-                return value.__name__
-            case _ if hasattr(value, "tolist"):  # an array or a tensor
-                return repr(value.tolist())
-            case _ if self._is_new(value) and _is_followed(type(value).__module__):
-                return self.describe([type(value), getattr(value, "__dict__", None)])
-        is_plumbing = type(value).__module__.startswith(f"{PACKAGE.name}.common")
-        return "" if is_plumbing else re.sub(r" at 0x\w+", "", repr(value))
+    def describe(self, value: object) -> object:
+        return _describe(value, self._visit)
 
-    def _is_new(self, value: object) -> bool:
-        new = id(value) not in self._seen
-        self._seen.add(id(value))
-        return new
+    def _visit(self, code: Any) -> object:
+        if id(code) not in self._seen and _is_followed(_home(code)):
+            self._seen.add(id(code))
+            if _home(code) != NOTEBOOK:
+                self.names.add(code.__qualname__)
+            define = self._class if isinstance(code, type) else self._function
+            self.definitions.append(define(code))
+        return code.__qualname__
 
     def _function(self, function: FunctionType) -> object:
         code = function.__code__
-        text, names = self._files(code.co_filename).function(code) or _bytecode(code)
+        nodes = self._functions_in(code.co_filename).get((code.co_firstlineno, code.co_name), [])
+        text, names = meaning_of(code, *nodes)
         used = [self._global(function.__globals__, *name) for name in names]
         closure = [cell.cell_contents for cell in function.__closure__ or ()]
         return [
@@ -108,92 +100,123 @@ class _Walk:
         ]
 
     def _global(self, scope: dict[str, Any], name: str, attribute: str) -> object:
-        value = scope.get(name)
+        value, module = scope.get(name), scope["__name__"]
         if isinstance(value, ModuleType) and attribute and _is_followed(value.__name__):
             return self._global(vars(value), attribute, "")
-        written = self._values_in(scope["__name__"]).get(name, COMPUTED)
-        if isinstance(written, list | dict) and not written:  # it is filled as the code runs
+        if name not in scope or name.startswith("__"):
             return None
-        if name in scope and _differs(value, written, scope["__name__"]):
-            self.edits.add(f"{scope['__name__'].rpartition('.')[2]}.{name}")
-        return self.describe(value)
+        return self._named(module, name, value, f"{module.rpartition('.')[2]}.{name}")
 
     def _class(self, cls: type) -> object:
-        written, members = self._values_in(cls.__module__), {}
-        for name, member in sorted(vars(cls).items()):
-            member, qualified = _unwrapped(member), f"{cls.__name__}.{name}"
-            is_written = qualified in written or self._is_written(member)
-            if name.startswith("_") and not is_written:  # Python's own, which vary by version
-                continue
-            was_added = None if isinstance(member, int | float | str) else COMPUTED
-            was_swapped = (
-                is_ours(cls.__module__) and callable(member) and _name(member) != qualified
-            )
-            if was_swapped or _differs(member, written.get(qualified, was_added), cls.__module__):
-                self.edits.add(qualified)
-            members[name] = member
-        return self.describe([cls.__bases__, members])
+        members = {
+            name: self._named(cls.__module__, name, member, name) for name, member in _members(cls)
+        }
+        return [self.describe(cls.__bases__), members]
 
-    def _is_written(self, member: object) -> bool:
-        if not (isinstance(member, FunctionType) and _is_followed(member.__module__)):
-            return False
-        return bool(self._files(member.__code__.co_filename).function(member.__code__))
-
-    def _values_in(self, module: str) -> dict[str, object]:
-        return self._files(getattr(sys.modules.get(module), "__file__", None) or "").values
+    def _named(self, module: str, name: str, value: object, label: str) -> object:
+        original = _original(module)
+        if original.get(name) == []:  # an empty list or dict, which the code fills as it runs
+            return None
+        owner = name.rpartition(".")[0] or name  # of a class's member, that class
+        if owner in original and original.get(name, ...) != _shallow(value):
+            self.edits.add(label)
+        return self.describe(value)
 
 
-def _differs(value: object, written: object, module: str) -> bool:
-    """Whether something in a module is not what that module's file put there."""
-    if module == NOTEBOOK:
-        return False
-    if isinstance(value := _unwrapped(value), FunctionType | type):
-        is_users = _is_followed(value.__module__) and not is_ours(value.__module__)
-        return value.__module__ == NOTEBOOK or (is_users and is_ours(module))
-    is_plain = isinstance(value, int | float | str | tuple | list)
-    return is_plain and written is not COMPUTED and repr(value) != repr(written)
+def _describe(value: Any, visit: Callable[[Any], object], within: tuple[int, ...] = ()) -> object:
+    """`visit` says what stands for a function or a class."""
+    if id(value) in within:
+        return "itself"
+    inner = partial(_describe, visit=visit, within=(*within, id(value)))
+    match value := _unwrapped(value):
+        case None | str():
+            return value
+        case int() | float():
+            return repr(float(value))
+        case dict():
+            return [[inner(key), inner(item)] for key, item in value.items()]
+        case list() | tuple():
+            return [inner(item) for item in value]
+        case set() | frozenset():
+            return sorted(map(repr, value))
+        case partial():
+            return inner([value.func, value.args, value.keywords])
+        case FunctionType() | type():
+            return visit(value)
+        case _ if hasattr(value, "tolist"):  # an array or a tensor
+            return inner(value.tolist())
+        case _ if hasattr(value, "__name__"):  # a module, or a library's compiled function
+            return value.__name__
+        case _ if type(value).__module__.startswith(f"{PACKAGE.name}.common"):
+            return None
+        case _ if callable(value) or _is_followed(type(value).__module__):
+            # Such as a loss or a transform, whose repr leaves out most of its settings.
+            settings = {k: v for k, v in getattr(value, "__dict__", {}).items() if k != "training"}
+            return inner([type(value), settings])
+    return re.sub(r"(?i) at 0x\w+", "", repr(value))
+
+
+def _members(cls: type) -> Iterator[tuple[str, object]]:
+    """Less those that Python itself adds, which differ between its versions."""
+    for name, member in sorted(vars(cls).items()):
+        member = _unwrapped(member)
+        is_written = isinstance(member, FunctionType) and _is_followed(_home(member))
+        is_written = is_written and member.__code__.co_filename != "<string>"
+        if not name.startswith("__") or (is_written and not name.startswith("__annotate")):
+            yield f"{cls.__qualname__}.{name}", member
+
+
+def _shallow(value: object) -> object:
+    """Enough to tell whether a name was given another value."""
+
+    def place(code: Any) -> object:
+        return _home(code), code.__qualname__
+
+    return _describe(value, place)
+
+
+def _outline(module: ModuleType) -> dict[str, object]:
+    values = {name: value for name, value in vars(module).items() if not name.startswith("__")}
+    for value in list(values.values()):
+        if isinstance(value, type) and value.__module__ == module.__name__:
+            values |= _members(value)
+    return {name: _shallow(value) for name, value in values.items()}
+
+
+def _original(module: str) -> dict[str, object]:
+    """A module of ours may have been changed before we first look, so its file is run again."""
+    if module not in _originals and is_ours(module):
+        spec: Any = sys.modules[module].__spec__
+        spec.loader.exec_module(fresh := module_from_spec(spec))
+        _originals[module] = _outline(fresh)
+    return _originals.get(module, {})
 
 
 def is_ours(module: str) -> bool:
     return module.partition(".")[0] == PACKAGE.name
 
 
-def _is_followed(module: str | None) -> bool:
-    if not module or module == NOTEBOOK:
-        return bool(module)
+def _is_followed(module: str) -> bool:
     if is_ours(module):
         return not module.startswith(f"{PACKAGE.name}.common")
     file = getattr(sys.modules.get(module), "__file__", None)
-    is_library = not file or "-packages" in file
-    return not (is_library or module.partition(".")[0] in sys.stdlib_module_names)
+    is_library = not file or not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+    is_standard = module.partition(".")[0] in sys.stdlib_module_names
+    return module == NOTEBOOK or not (is_library or is_standard)
 
 
-def _name(value: object) -> str:
-    return getattr(value, "__qualname__", type(value).__name__)
+def _home(code: Any) -> str:
+    """The module in which it was written. `functools.wraps` would give another `__module__`."""
+    return (
+        code.__globals__.get("__name__", "") if isinstance(code, FunctionType) else code.__module__
+    )
 
 
 def _unwrapped(value: Any) -> Any:
-    match value:
-        case property():
-            value = value.fget
-        case cached_property():
-            value = value.func
-        case classmethod():
-            value = value.__func__
-    return inspect.unwrap(value) if callable(value) and not isinstance(value, type) else value
-
-
-def _bytecode(code: CodeType) -> tuple[str, list[tuple[str, str]]]:
-    """For a function with no source, as from `python -c`."""
-    constants = [_bytecode(c) if isinstance(c, CodeType) else c for c in code.co_consts]
-    return repr([code.co_code, code.co_names, constants]), [(name, "") for name in code.co_names]
-
-
-def _parse_file(name: str) -> SourceFile:
-    if not Path(name).is_file():  # a notebook's cell
-        return parse_source("".join(linecache.getlines(name)).encode())
-    if _imported.setdefault(name, file_digest(name)) != file_digest(name):
-        raise WorkbookError(
-            f"{Path(name).name} was edited after its import. Restart the kernel or the command."
-        )
-    return parse_source(Path(name).read_bytes())
+    """Past properties, and past the decorators of Python and of libraries."""
+    if isinstance(value, property | cached_property):
+        value = value.fget if isinstance(value, property) else value.func
+    if isinstance(value, type) or not hasattr(value, "__wrapped__"):
+        return value
+    is_own = isinstance(value, FunctionType) and _is_followed(_home(value))
+    return value if is_own else _unwrapped(value.__wrapped__)

@@ -21,7 +21,7 @@ def list_others(
     study: Study, places: Places, *, download: bool, quick: bool
 ) -> tuple[pd.DataFrame, list[str]]:
     sources, notices = _read(study.others, places, download)
-    parts = []
+    listings = []
     for name, rows in sources.items():
         rows = rows.assign(checksum=rows["path"].map(_checksum))
         _, faults = cached_pixels(rows, 8, places.cache / "others" / name / "pixels")
@@ -30,8 +30,8 @@ def list_others(
             names = few(rows.loc[broken, "name"], 5)
             notices.append(f"{name}: left out files that cannot be read: {names}.")
         rows = _dealt(rows[~broken], study.others[name])
-        parts.append(rows.groupby("split").head(study.quick.photos) if quick else rows)
-    return _joined(parts, COLUMNS), notices
+        listings.append(rows.groupby("split").head(study.quick.photos) if quick else rows)
+    return _joined(listings, COLUMNS), notices
 
 
 def list_outlined(
@@ -40,11 +40,11 @@ def list_outlined(
     """A row per fruit. Those with a `reason` are only ever the neighbours of another."""
     wanted = study.removal.outlines if study.removal else {}
     sources, notices = _read(wanted, places, download)
-    parts = [
+    listings = [
         _dealt(rows[rows["outline"] != ""].assign(group=f"{name}/" + rows["group"]), wanted[name])
         for name, rows in sources.items()
     ]
-    return _joined(parts, [*COLUMNS, "outline", "reason"]), notices
+    return _joined(listings, [*COLUMNS, "outline", "reason"]), notices
 
 
 def _read(
@@ -78,5 +78,9 @@ def _checksum(path: Path) -> str:
         return ""
 
 
-def _joined(parts: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
-    return pd.concat(parts, ignore_index=True)[columns] if parts else pd.DataFrame(columns=columns)
+def _joined(listings: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
+    return (
+        pd.concat(listings, ignore_index=True)[columns]
+        if listings
+        else pd.DataFrame(columns=columns)
+    )

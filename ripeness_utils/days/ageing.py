@@ -9,7 +9,7 @@ from ..metrics import score
 
 def by_day(results: Results) -> pd.DataFrame:
     """A row per run, held-out fruit and day, from the mean of that day's photos' probabilities."""
-    photos, parts = results.data.held_out(), []
+    photos, tables = results.data.held_out(), []
     dated = (photos["series"] != "").to_numpy()
     photos = photos[dated]
     for run in results.runs:
@@ -19,8 +19,8 @@ def by_day(results: Results) -> pd.DataFrame:
         right = pd.Series(decode(probabilities) == photos["y"]).groupby(keys)
         days = right.agg(photos="size", right="sum", best_side="max").reset_index()
         days["together"] = decode(means.to_numpy()) == days["y"]
-        parts.append(days.assign(score=score(means.to_numpy()), head=run.head, seed=run.seed))
-    return pd.concat(parts, ignore_index=True)
+        tables.append(days.assign(score=score(means.to_numpy()), head=run.head, seed=run.seed))
+    return pd.concat(tables, ignore_index=True)
 
 
 def sides(days: pd.DataFrame) -> pd.DataFrame:

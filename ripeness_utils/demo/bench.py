@@ -55,7 +55,7 @@ class Bench(widgets.VBox):
         controls = widgets.HBox([self.path, self.grade_path])
         self.tray.layout.flex_flow = controls.layout.flex_flow = "row wrap"
         caveats = widgets.HTML(show(comparison.caveats()).data)
-        parts = [
+        rows = [
             caveats,
             *([self.storage] if storages else []),
             self.dropzone,
@@ -65,7 +65,7 @@ class Bench(widgets.VBox):
             self.download,
             self.cards,
         ]
-        super().__init__([*parts, *filter(None, [self.labelling])])
+        super().__init__([*rows, *filter(None, [self.labelling])])
 
     def grade(self, photo: Photo, name: str, *, own: bool = True) -> None:
         """Only the user's `own` photos can be collected: a test photo must stay a test photo."""

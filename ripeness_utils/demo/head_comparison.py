@@ -25,7 +25,7 @@ from ..evaluation.ensemble import Ensemble
 from ..evaluation.insight import saliency
 from ..grader.export import save_grader
 from ..grader.grader import Grader
-from ..grader.spec import Spec
+from ..grader.spec import Spec, find_spec, read_spec
 from ..heads import CHANGED, HEADS, head_title
 from ..locate.finder import open_frame
 from ..metrics import DECODERS, score
@@ -86,10 +86,10 @@ class HeadComparison:
     @classmethod
     def load(cls, study_folder: Path, parts: Parts | None = None) -> "HeadComparison":
         """As it was saved, whatever has happened to the study's photos since."""
-        grader, file = Grader.load(study_folder, parts), study_folder / FILE
-        if not file.is_file():  # the grader alone can still grade
-            return cls({}, grader)
-        return cls(_saved_heads(file, grader.spec, parts or Parts()), grader)
+        spec, file = read_spec(find_spec(study_folder)), study_folder / FILE
+        networks = _saved_heads(file, spec, parts or Parts()) if file.is_file() else {}
+        is_same_code = spec.head in networks
+        return cls(networks, Grader.load(study_folder, parts if is_same_code else None))
 
     @property
     def grades(self) -> list[str]:

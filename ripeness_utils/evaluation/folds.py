@@ -90,22 +90,22 @@ def saved_scores(out: Path, results: Results) -> pd.DataFrame | None:
 def answer(scores: pd.DataFrame) -> list[str]:
     """Folds that shaped the recipe are never averaged with those that did not."""
     kinds = scores.groupby("shaped_recipe", sort=False)
-    parts = []
+    phrases = []
     for shaped, rows in kinds:
         over = f"as a mean over {len(rows)} folds" if len(rows) > 1 else f"on {rows['fold'].item()}"
         if shaped:
             over += ", which shaped the recipe"
         elif kinds.ngroups > 1:
             over += ", which did not"
-        parts.append(
+        phrases.append(
             f"{rows['mae'].mean():.2f} grades, with {rows['severe_rate'].mean():.1%} severe "
             f"errors, {over}"
         )
     each = listed(f"{row.mae:.2f} on {row.fold}" for row in scores.itertuples())
     return [
-        f"On a source that it has never seen, the grader's MAE is {'; and '.join(parts)}.",
+        f"On a source that it has never seen, the grader's MAE is {'; and '.join(phrases)}.",
         f"By source, MAE is {each}.",
-        f"The same graders reach {scores['known_mae'].mean():.2f} on test photos from known sources.",
+        f"On known sources, the same graders reach {scores['known_mae'].mean():.2f}.",
         "On the new sources, the set of plausible grades holds the true one for "
         f"{scores['coverage'].min():.0%} to {scores['coverage'].max():.0%} of photos.",
     ]

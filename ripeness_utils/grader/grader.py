@@ -17,7 +17,6 @@ from safetensors import safe_open
 
 from ..common.cache import file_digest
 from ..common.errors import WorkbookError
-from ..common.files import whole_folder
 from ..common.threads import WORKERS, chunks, in_threads
 from ..data.photos import SUFFIXES, UnreadablePhoto, is_photo, list_files
 from ..days.cues import predict_with_cues
@@ -27,7 +26,7 @@ from ..locate.removers import Remover
 from ..locate.search import LocatorSearch
 from ..metrics import median, score
 from ..runs.compiled import Compiled, Predictor
-from .spec import COMPILED, FOLDER, SPEC, WEIGHTS, Spec, read_spec
+from .spec import COMPILED, WEIGHTS, Spec, find_spec, read_spec
 
 if TYPE_CHECKING:
     from ..parts import Parts
@@ -51,13 +50,7 @@ class Grader:
         No code is run from the folder: a user's own head or backbone is saved as an ONNX graph.
         Only if that export failed does the caller have to supply those `parts`.
         """
-        folder = Path(folder).expanduser()
-        places = (whole_folder(place) / SPEC for place in (folder, folder / FOLDER))
-        spec_file = next(filter(Path.is_file, places), None)
-        if spec_file is None:
-            raise WorkbookError(
-                f"There is no saved grader in {folder}. `ripeness run` saves one in <out>/<study>."
-            )
+        spec_file = find_spec(Path(folder).expanduser())
         spec, weights = read_spec(spec_file), spec_file.with_name(WEIGHTS)
         if not weights.is_file() or file_digest(weights) != spec.checksum:
             raise WorkbookError(f"{weights} is missing or damaged. Copy or save the grader again.")

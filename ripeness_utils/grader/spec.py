@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field, PositiveInt
 
 from ..common.errors import Settings, WorkbookError
+from ..common.files import whole_folder
 from ..days.predictor import SurvivalSpec
 from ..evaluation.calibration import Calibration
 from ..recipe import Background, Cut, Recipe, Scaling
@@ -74,3 +75,13 @@ def read_spec(file: Path) -> Spec:
             "Upgrade ripeness-workbook."
         )
     return Spec.parse(values, f"the grader {file}")
+
+
+def find_spec(folder: Path) -> Path:
+    """In a study's folder, or in its grader's."""
+    for place in (folder, folder / FOLDER):
+        if (file := whole_folder(place) / SPEC).is_file():
+            return file
+    raise WorkbookError(
+        f"There is no saved grader in {folder}. `ripeness run` saves one in <out>/<study>."
+    )

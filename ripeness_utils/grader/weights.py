@@ -37,7 +37,7 @@ def load_networks(
             raise WorkbookError(
                 f"This grader's head or backbone is its maker's own ({spec.head} on "
                 f"{recipe.backbone}), so it needs a whole {COMPILED} beside {SPEC}. "
-                "Copy or save the grader again. Its model card says if the export failed."
+                "Copy it again, or run the study again. Its model card says if the export failed."
             )
         own = {key: tensors[f"{name}.{key}"] for key in networks[name].state_dict()}
         networks[name].load_state_dict(own)

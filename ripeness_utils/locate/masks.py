@@ -34,10 +34,10 @@ def _mask(row: Any, photo: np.ndarray) -> np.ndarray:
     if not row.ground:
         return np.zeros(photo.shape[:2], bool)
     apart = photo.min(axis=2) < 225 if row.ground == "white" else _unlike_the_rim(photo)
-    parts, count = ndimage.label(ndimage.binary_opening(apart, iterations=len(photo) // 100 + 1))
+    regions, count = ndimage.label(ndimage.binary_opening(apart, iterations=len(photo) // 100 + 1))
     if not count:
         return np.zeros_like(apart)
-    largest = parts == 1 + np.bincount(parts.ravel())[1:].argmax()
+    largest = regions == 1 + np.bincount(regions.ravel())[1:].argmax()
     # The outermost pixels are half background, and would give a pasted fruit a halo.
     return ndimage.binary_erosion(ndimage.binary_fill_holes(largest), border_value=1)
 

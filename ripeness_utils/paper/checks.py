@@ -161,10 +161,10 @@ def _canny(scores: pd.DataFrame | None) -> list[Check]:
     busy = Check(paper, "Its mask IoU on other backgrounds" + bar, below=WORKS)
     if scores is None:
         return [plain, busy]
-    parts = scores[scores["set"] == PLAIN], scores[scores["set"] != PLAIN]
+    subsets = scores[scores["set"] == PLAIN], scores[scores["set"] != PLAIN]
     return [
         _measured(finding, rows, lambda rows: rows["mask"].mean(), _masks(rows))
-        for finding, rows in zip((plain, busy), parts, strict=True)
+        for finding, rows in zip((plain, busy), subsets, strict=True)
     ]
 
 

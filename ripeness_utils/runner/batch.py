@@ -10,7 +10,7 @@ from tqdm import tqdm
 from ..common.errors import WorkbookError
 from ..common.files import locked
 from ..grader.spec import FOLDER, SPEC, read_spec
-from ..parts import PARTS_FILE
+from ..parts import SUBCLASS_IT
 from ..runs.run import Run
 from .book import Workbook, open_workbook
 from .execute import Kernel, execute, parameters_of
@@ -68,10 +68,10 @@ def _train(
     own = {"head": run.head_name, "seed": run.seed}
     own |= {name: value for name, value in (("fold", fold), ("cell", run.variant)) if value}
     trained = _step(kernel, book, label, TRAINING, copy, parameters | own)
-    if not (run.finished and trained.startswith(f"{run.name}:")):
+    if not (run.finished and run.name in trained):
         raise WorkbookError(
             f"{TRAINING} did not train {run.name} as the study has it. If a cell there changes a "
-            f"head or other code, the other notebooks cannot see that: put it in {PARTS_FILE}. If "
+            f"head or other code, the other notebooks cannot see that. {SUBCLASS_IT} If "
             "the photos, the study or a file were edited meanwhile, run the command again."
         )
     cache.training(run).write([copy])
@@ -79,9 +79,9 @@ def _train(
 
 def _step(
     kernel: Kernel, book: Workbook, label: str, chapter: str, copy: Path, parameters: dict[str, Any]
-) -> str:
-    """Returns the last words of its progress bar."""
-    last = ""
+) -> set[str]:
+    """Returns the names of the runs that it was asked to train."""
+    names = set()
     started, notebook = time.monotonic(), notebook_file(chapter)
     offered = {"device": book.device, "prepare": False}
     taken = {name: offered[name] for name in sorted(parameters_of(notebook) & set(offered))}
@@ -89,14 +89,14 @@ def _step(
     with tqdm(desc=label, total=1, bar_format=layout, leave=False, disable=None) as bar:
 
         def progress(done: float, text: str) -> None:
-            nonlocal last
-            last = text
-            bar.set_postfix_str(text.partition(": ")[2], refresh=False)
+            name, _, status = text.partition(": ")
+            names.add(name)
+            bar.set_postfix_str(status, refresh=False)
             bar.update(done - bar.n)
 
         execute(kernel, notebook, copy, parameters | taken, progress)
     print(f"{label}: {time.monotonic() - started:.0f} s", file=sys.stderr)
-    return last
+    return names
 
 
 def _require_unchanged(book: Workbook, runs: list[Run]) -> None:

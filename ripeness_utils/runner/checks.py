@@ -74,17 +74,24 @@ def _check_head(name: str, parts: Parts, grades: int) -> None:
     refuse_unknown(f"decoder of the head {name}:", [kind.decoder], DECODERS)
     head = _call(kind, f"{fault} needs __init__(self, features, grades).", 8, grades)
     outputs = head(torch.randn(len(y), 8))
+    if not isinstance(outputs, Tensor):
+        raise WorkbookError(f"{fault} must give one tensor from forward().")
     loss = _call(
         getattr(head, "loss", None), f"{fault} needs loss(self, outputs, y, high).", outputs, y, y
     )
     if not (isinstance(loss, Tensor) and loss.ndim == 0 and loss.requires_grad):
         raise WorkbookError(f"{fault} must give its loss as one number with a gradient.")
     needed = f"{fault} needs probabilities(self, outputs)."
-    rows = _call(getattr(head, "probabilities", None), needed, outputs.detach().double())
+    rows = _call(getattr(head, "probabilities", None), needed, outputs.double())
     is_table = isinstance(rows, Tensor) and rows.shape == (len(y), grades)
     if not (is_table and (rows >= 0).all() and ((rows.sum(dim=1) - 1).abs() < 1e-3).all()):
         raise WorkbookError(
             f"{fault} must give a probability per grade, and each row must add up to 1."
+        )
+    if not rows.requires_grad:
+        raise WorkbookError(
+            f"{fault} must give probabilities that change smoothly with its outputs, for the "
+            "saliency maps. Use a softmax or a sigmoid, and no rounding."
         )
 
 

@@ -19,7 +19,11 @@ from ..common.files import naming
 from ..train import Progress
 from .project import assigned, project_folder
 
-FORGET = "get_ipython().reset()"
+FORGET = """
+from ripeness_utils.common.code import is_unedited
+assert is_unedited()
+get_ipython().reset()
+"""
 # Otherwise glibc hands each large tensor back to the system, and pays for its pages at every step.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**26), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 
@@ -44,6 +48,7 @@ class _Engine(Engine):
     @classmethod
     def execute_managed_notebook(cls, manager: Any, kernel_name: str, **options: Any) -> None:
         kernel: Kernel = options["kernel"]
+        kernel.forget()
         client = _Client(
             manager,
             km=kernel.manager,
@@ -54,7 +59,6 @@ class _Engine(Engine):
         client.progress = options["progress"]
         if kernel.last_client:
             client.kc = kernel.last_client.kc
-            client.wait_for_reply(client.kc.execute(FORGET, silent=True))  # type: ignore[union-attr]
         kernel.last_client = client
         client.execute(env=KEEP_FREED_MEMORY | dict(os.environ))
 
@@ -70,14 +74,26 @@ class Kernel:
         self.manager = _OwnInterpreter(kernel_name="python3")
         self.last_client: _Client | None = None
 
-    def __enter__(self) -> Self:
-        return self
+    def forget(self) -> None:
+        """Clear the last notebook's variables. If it changed any code, that takes a new process."""
+        client: Any = self.last_client
+        if client:
+            reply = client.wait_for_reply(client.kc.execute(FORGET, silent=True))
+            if reply["content"]["status"] != "ok":
+                self.stop()
 
-    def __exit__(self, *_: object) -> None:
+    def stop(self) -> None:
         if self.last_client and self.last_client.kc:
             self.last_client.kc.stop_channels()
         if self.manager.has_kernel:
             run_sync(self.manager.shutdown_kernel)(now=True)
+        self.manager, self.last_client = _OwnInterpreter(kernel_name="python3"), None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
 
 
 def execute(

@@ -72,7 +72,8 @@ class Job:
     @cached_property
     def code(self) -> Code:
         own = read_code(type(self), Dataset, start, fit, *self.chosen_code())
-        return Code(own.key, sorted({*own.edits, *(self.first.code.edits if self.first else [])}))
+        earlier = self.first.code.edits if self.first else []
+        return own._replace(edits=sorted({*own.edits, *earlier}))
 
     @cached_property
     def key(self) -> str:

@@ -102,7 +102,7 @@ def _from_tables(root: Path, files: list[Path], tables: dict[Path, pd.DataFrame]
     find, entries, faults = _finder(root, files), dict[Path, Entry](), defaultdict(list)
     for source, rows in tables.items():
         optional = ["id", "fruit", "day", "storage"]
-        rows[optional] = rows[optional].map(lambda text: text * (text.lower() not in NO_ID))
+        rows[optional] = rows[optional].map(lambda text: "" if text.lower() in NO_ID else text)
         # People write a fruit's storage once, not on each of its rows.
         named = rows["storage"].mask(rows["storage"] == "").groupby([rows["fruit"], rows["id"]])
         rows["storage"] = (
@@ -110,7 +110,7 @@ def _from_tables(root: Path, files: list[Path], tables: dict[Path, pd.DataFrame]
         )
         for row in rows.itertuples():
             place = f"{row.file or 'an empty cell'} (line {row.Index})"
-            said = row.split or source.stem * (len(tables) > 1)
+            said = row.split or (source.stem if len(tables) > 1 else "")
             if len(paths := find(row.file, said.lower())) != 1:
                 why = "names that fit several photos" if paths else "files that are missing"
                 faults[f"{source.name} has {why}"].append(place)
@@ -119,7 +119,8 @@ def _from_tables(root: Path, files: list[Path], tables: dict[Path, pd.DataFrame]
                 faults[f"{source.name} has splits other than train, val and test"].append(place)
             split = _split(said, *paths[0].relative_to(root).parent.parts) or ""
             kind = row.fruit if row.id or _is_kind(row.fruit) else ""
-            entry = Entry(paths[0], row.grade, kind, row.id or row.fruit * (not kind), split)
+            fruit_id = row.id if kind or row.id else row.fruit
+            entry = Entry(paths[0], row.grade, kind, fruit_id, split)
             entry = replace(entry, box=getattr(row, "box", ()), day=row.day, storage=row.storage)
             if entries.setdefault(entry.path, entry) != entry:
                 faults[f"{source.name} says two things of one photo"].append(place)
