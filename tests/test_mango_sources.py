@@ -71,7 +71,7 @@ def test_the_papers_grid_pastes_nothing_on_photos_with_grounds_of_their_own(tmp_
     contest(tmp_path / "cup")
     runs = opened(tmp_path / "cup", "mango-paper").runs
     assert not any(run.recipe.clutter for run in runs)
-    assert {"vgg16", "vgg16-box", "albu34"} < (cells := {run.cell for run in runs})
+    assert {"vgg16", "vgg16-box", "albu34"} < (cells := {run.variant for run in runs})
     assert "vgg16-clutter" not in cells
 
 

@@ -132,5 +132,5 @@ def test_with_only_own_photos_the_default_study_does_without_its_locator(project
     for seed in range(24):
         save_noise(project / f"data/self_collected/banana/{GRADES[seed % 2]}/{seed}.png", seed)
     book = open_workbook(prepare=False)
-    assert book.folder.name == "ripeness" and book.runs[0].locator is None
+    assert book.folder.name == "ripeness" and book.runs[0].first is None
     assert any("whole frames are graded" in notice for notice in book.notices)
