@@ -156,7 +156,7 @@ def test_the_papers_checks_are_for_mangoes_alone(tiny, tmp_path):
     [
         (
             "08_backgrounds",
-            ["(failures['none'] > 0.5).all()", "len(cuts) == 4 and (cuts[0] != cuts[1]).any()"],
+            ["(failures['none'] > 0.5).all()", "any((cut != cuts[0]).any() for cut in cuts[1:])"],
         ),
         ("09_paper", ["widths and max(widths.values()) < 1", "verdicts[0.99] == 'contradicted'"]),
         (

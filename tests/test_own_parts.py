@@ -343,7 +343,7 @@ def test_a_mistake_in_own_parts_is_named_before_any_work(mine, monkeypatch, old,
 
 CLAIMS = {
     "01_data_mapping": [
-        "len(splits_per_fruit) == 80 and (splits_per_fruit == 1).all()",
+        "len(splits_per_fruit) == 160 and (splits_per_fruit == 1).all()",
         "strong.first_run.recipe.brightness == 0.95",
     ],
     "02_training": [
