@@ -50,6 +50,7 @@ class Parts:
         if recipe.reconstruction and recipe.backbone in backbones:
             raise WorkbookError(f"An autoencoder needs a timm backbone, not {recipe.backbone}.")
         network: type[Network]
+        backbone: Backbone
         if recipe.reconstruction:
             network, backbone = DaysAutoencoder if recipe.days_loss else Autoencoder, timm_encoder
         else:

@@ -75,7 +75,8 @@ def legend_below(ax: Axes) -> Axes:
         labels = [text.get_text() for text in legend.texts]
         columns = max(1, 48 // (max(map(len, labels), default=0) + 4))
         options = {"ncols": columns, "handlelength": 1.2, "columnspacing": 1, "handletextpad": 0.4}
-        ax.figure.legend(legend.legend_handles, labels, loc="outside lower center", **options)
+        handles = [handle for handle in legend.legend_handles if handle]
+        ax.figure.legend(handles, labels, loc="outside lower center", **options)
         legend.remove()
     return ax
 

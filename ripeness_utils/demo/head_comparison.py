@@ -12,6 +12,7 @@ from markupsafe import Markup
 from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import load_file
+from torch import Tensor
 
 from ..common.code import read_code
 from ..common.html import figure, join, notice, show
@@ -50,7 +51,8 @@ def save_with_heads(ensemble: Ensemble, study_folder: Path, notices: list[str]) 
     results, file = ensemble.results, study_folder / FILE
     file.unlink(missing_ok=True)  # they go with the old grader
     save_grader(ensemble, study_folder, notices)
-    weights, own_code = {}, {}
+    weights: dict[str, Tensor] = {}
+    own_code = {}
     for run in map(results.best_run, results.heads):
         weights |= run.network().state_dict(prefix=f"{run.head}.")
         if not run.is_built_in:
