@@ -6,7 +6,6 @@ panel, so that the report can set them side by side, or one below the other on a
 
 import textwrap
 from collections.abc import Iterable
-from itertools import cycle
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -49,11 +48,15 @@ def grade_colours(grades: list[str]) -> dict[str, str]:
 
 
 def head_colours(heads: Iterable[str]) -> dict[str, str]:
-    """By each head's title. A user's own heads take the spare colours in turn."""
-    spare = cycle(MORE_COLOURS)
-    return {
-        head_title(head): HEAD_COLOURS.get(head) or next(spare) for head in dict.fromkeys(heads)
-    }
+    """By each head's title. The name of a user's head picks its colour, so that it is the same in
+    every chart. If another head has taken that one, it gets the next."""
+    colours: dict[str, str] = {}
+    for head in dict.fromkeys(heads):
+        first = sum(head.encode()) % len(MORE_COLOURS)
+        spare = MORE_COLOURS[first:] + MORE_COLOURS[:first]
+        least_used = min(spare, key=list(colours.values()).count)
+        colours[head_title(head)] = HEAD_COLOURS.get(head, least_used)
+    return colours
 
 
 def by_head(rows: pd.DataFrame) -> dict[str, Any]:
@@ -73,7 +76,8 @@ def legend_below(ax: Axes) -> Axes:
     """Where it hides no data."""
     if legend := ax.get_legend():
         labels = [text.get_text() for text in legend.texts]
-        columns = max(1, 48 // (max(map(len, labels), default=0) + 4))
+        widths = [len(label) + 4 for label in labels]  # in letters, of which a row holds 48
+        columns = max(1, len(labels) if sum(widths) <= 48 else 48 // max(widths))
         options = {"ncols": columns, "handlelength": 1.2, "columnspacing": 1, "handletextpad": 0.4}
         handles = [handle for handle in legend.legend_handles if handle]
         ax.figure.legend(handles, labels, loc="outside lower center", **options)
@@ -149,6 +153,7 @@ def scores_by_seed(runs: pd.DataFrame, column: str, by: str, title: str, label: 
         **dots,
     )
     ax.set_xlim(0, max(1.08 * runs[column].max(), 0.01))
+    ax.locator_params("x", nbins=5)
     return legend_below(ax)
 
 

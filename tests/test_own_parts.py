@@ -22,6 +22,7 @@ from ripeness_utils.evaluation.summaries import run_summary
 from ripeness_utils.heads import Coral
 from ripeness_utils.notebook import open_bench, update_grader
 from ripeness_utils.parts import load_parts
+from ripeness_utils.plots import head_colours
 from ripeness_utils.runner.batch import run_study
 from ripeness_utils.runner.book import open_workbook
 from ripeness_utils.runner.execute import Kernel, execute
@@ -362,6 +363,13 @@ CLAIMS = {
     ],
     "05_demo": ["dimmed['score'].nunique() > 1", "empty['status'].item() == 'graded'"],
 }
+
+
+def test_a_head_has_one_colour_whichever_others_are_in_the_chart():
+    together = head_colours(["ce", "mine", "soft"])
+    assert together == head_colours(["soft"]) | head_colours(["mine"]) | head_colours(["ce"])
+    anagrams = ["abc", "acb", "bac", "bca", "cab", "cba"]  # they would all pick the same one
+    assert len(set(head_colours(anagrams).values())) == 6
 
 
 @pytest.fixture(scope="module")
