@@ -118,7 +118,9 @@ class Labelling(widgets.VBox):
         fruits = sorted({*self.fruits, *(fruit for fruit, _ in counts)})
         rows = [[fruit, *(f"{counts[fruit, g]} of {AIM}" for g in grades)] for fruit in fruits]
         caption = f"Photos in {self.collection.folder.name}, against the aim"
-        self.counts.value = table(pd.DataFrame(rows, columns=["", *grades]), caption).to_html()
+        counted = table(pd.DataFrame(rows, columns=["", *grades]), caption)
+        padding = {"selector": "td, th", "props": "padding: 0 0.6em"}  # a widget's table has none
+        self.counts.value = counted.set_table_styles([padding], overwrite=False).to_html()
         self.fruit.options = fruits
 
 
