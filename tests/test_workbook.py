@@ -20,6 +20,7 @@ from playwright.sync_api import sync_playwright
 
 from ripeness_utils import Grader
 from ripeness_utils.common.errors import WorkbookError
+from ripeness_utils.common.html import table
 from ripeness_utils.runner.batch import run_study
 from ripeness_utils.runner.book import open_workbook
 from ripeness_utils.runner.execute import Kernel, execute
@@ -295,6 +296,11 @@ def test_a_notebook_without_input_says_what_to_run_and_where_its_copy_is(
     assert str(failure.value).splitlines()[1:] == [
         f"The executed copy is {tmp_path / 'copy.ipynb'}"
     ]
+
+
+def test_a_table_keeps_the_rows_of_a_section_together():
+    rows = pd.DataFrame({"set": ["real", "drawn", "real", "drawn"], "score": [4, 3, 2, 1]})
+    assert table(rows, sections="set").data["score"].tolist() == [4, 2, 3, 1]
 
 
 def test_every_notebook_has_its_colab_route_and_set_up():

@@ -76,6 +76,8 @@ def table(
     """
     rows = rows.rename_axis(columns=None)
     if sections:
+        section_numbers, _ = pd.factorize(rows[sections])  # in the order of their first rows
+        rows = rows.iloc[section_numbers.argsort(kind="stable")]
         rows = rows.set_index([sections, pd.RangeIndex(len(rows))]).rename_axis([None, None])
     if isinstance(formats, str):
         formats = dict.fromkeys(rows.select_dtypes("number"), formats)
