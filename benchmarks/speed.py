@@ -41,8 +41,9 @@ based_on = "ripeness"
 heads = ["corn"]
 seeds = [42]
 recipe = {{ epochs = 1 }}
-locator = {{ backbone = "test_efficientnet", pretrained = false, akin = [], epochs = 1, \
+locator = {{ backbone = "test_efficientnet", pretrained = false, image_size = 128, epochs = 1, \
 epoch_photos = 640 }}
+verifier = false
 
 [sources.many]
 kind = "own"

@@ -116,6 +116,13 @@ def grade(
     storage: Annotated[
         str | None, Option(help="How the fruit is kept, such as 10, 20 or ambient. Days need it.")
     ] = None,
+    each: Annotated[bool, Option("--each", help="A row per fruit, not per photo.")] = False,
+    fruit: Annotated[
+        str | None, Option(metavar="NAME", help="Which fruit the photos show, if you know.")
+    ] = None,
+    draw: Annotated[
+        Path | None, Option(metavar="DIR", help="Copy the photos here, with boxes and grades.")
+    ] = None,
 ) -> None:
     """Grade photos with a saved grader. The exit status is 1 if any cannot be read."""
     with _plain_errors():
@@ -138,15 +145,19 @@ def grade(
         kept = grader.days_predictor.checked(storage)
         for line in filter(None, [*grader.spec.notices, grader.days_predictor.note(kept)]):
             typer.echo(f"Note: {line}", err=True)
-        rows = tqdm(
-            grader.rows(photos, kept), total=len(photos), unit="photo", leave=False, disable=None
-        )
-        table = grader.table(rows)
-        shown = table.loc[:, :"plausible"].fillna(float("nan"))
+        results = grader.results(photos, kept, fruit, draw)
+        progress = tqdm(results, total=len(photos), unit="photo", leave=False, disable=None)
+        table = grader.table(progress, each=each)
+        shown = table.loc[:, :"plausible"]
+        if "count" in table and (table["count"] > 1).any():
+            shown = shown.join(table[["box"]] if each else table.loc[:, "count":].astype("string"))
+        if (table["status"].str.startswith("no_") & table["reason"].notna()).any():
+            shown = shown.join(table["reason"])
+        shown = shown.astype(object).fillna("")
         predictor = grader.days_predictor
         for event in predictor.events if kept in predictor.storages else []:
             shown[f"days_to_{event}"] = [in_words(row, event) for row in table.to_dict("records")]
-        typer.echo(shown.to_string(index=False, na_rep=""))
+        typer.echo(shown.to_string(index=False))
         unreadable = table[table["status"] == "unreadable"]
         for row in unreadable.itertuples():
             typer.echo(f"Cannot read {row.path}: {row.reason}.", err=True)

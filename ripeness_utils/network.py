@@ -48,7 +48,6 @@ class ImageModel(nn.Module):
     def __init__(self, recipe: NetworkSettings, backbone: nn.Module) -> None:
         super().__init__()
         self.backbone, self.size = backbone, recipe.image_size
-        self.sides = [self.size]  # of the pictures that it is shown
         if recipe.he_uniform and not recipe.pretrained:
             he_uniform(backbone)
         usual = getattr(backbone, "pretrained_cfg", IMAGENET)

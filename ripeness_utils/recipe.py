@@ -24,7 +24,8 @@ class NetworkSettings(Settings):
     mirrored: bool = False  # grade by the mean features of a photo's four mirror images
     reconstruction: Share = 0  # of the loss; above 0, the network is an autoencoder-classifier
     days_loss: float = Field(default=0, ge=0)  # the weight of also predicting the days left
-    akin: list[NonNegativeInt] = Field(default_factory=list)  # the locator's hint: see Locator
+    akin: list[NonNegativeInt] = Field(default_factory=list)  # a hint: see Segmenter
+    bunched: list[str] = Field(default_factory=lambda: ["banana"])  # of these, a bunch is one fruit
     pyramid: int = Field(default=256, ge=8)  # channels in Mask R-CNN's new layers
 
 
@@ -85,7 +86,8 @@ class Recipe(
 
     def unused_keys(self, *, locator: bool) -> dict[str, str]:
         """The keys that change nothing when this recipe trains a head, each with the reason."""
-        unused = {"akin": "it is for [locator]", "pyramid": "it is for [removal.mask_rcnn]"}
+        unused = {"akin": "it is for [removal.fast]", "pyramid": "it is for [removal.mask_rcnn]"}
+        unused["bunched"] = "it is for [locator]"
         if locator:
             why = "a study with a locator sizes its fruit by smallest and largest"
             unused |= dict.fromkeys(("min_crop_area", "zoom"), why)

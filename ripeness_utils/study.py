@@ -70,6 +70,38 @@ class Removal(Settings):
     samples: Path | None = None  # in the data folder: photos to show the removers on
 
 
+class Verifier(Settings):
+    """The frozen backbone that gives a second opinion on each box. By default, the locator's."""
+
+    backbone: str | None = None
+    image_size: int = Field(default=128, ge=32, le=1024)
+
+    def recipe(self, locator: Recipe) -> Recipe:
+        return Recipe(
+            backbone=self.backbone or locator.backbone,
+            pretrained=bool(self.backbone) or locator.pretrained,
+            image_size=min(self.image_size, locator.image_size),
+            # Only a linear layer learns, from features that are computed once.
+            epochs=8,
+            epoch_photos=25_600,
+            batch_size=256,
+            learning_rate=0.02,
+            weight_decay=0,
+            keep="last",
+            # The fruit's length is about that in its square crops.
+            smallest=0.7,
+            largest=0.95,
+            pasted=0.6,
+            bunches=0,
+            hands=0.08,
+            leaves=0.1,
+            rotation=180,
+            brightness=0.45,
+            contrast=0.2,
+            tint=0.2,
+        )
+
+
 class Days(Settings):
     """Days are counted until a fruit is first at these grades, or later ones."""
 
@@ -96,7 +128,8 @@ class Study(Settings):
     sources: dict[Name, AnySource] = Field(min_length=1)
     others: dict[Name, Others] = Field(default_factory=dict)  # photos of none of its fruit
     recipe: Recipe = Recipe()
-    locator: Recipe | None = None  # without one, whole frames are graded and none is refused
+    locator: Recipe | None = None  # of its detector; without one, whole frames are graded
+    verifier: Verifier = Verifier()
     days: Days | None = None
     removal: Removal | None = None
     cells: dict[Name, dict[str, Any]] = Field(default_factory=dict)  # variants of the recipe
@@ -166,7 +199,8 @@ class Study(Settings):
     def finder_recipes(self) -> list[Recipe]:
         """Of the networks that find the fruit."""
         removers = [self.removal.mask_rcnn, self.removal.fast] if self.removal else []
-        return [self.locator, *removers] if self.locator else removers
+        locator = [self.locator, self.verifier.recipe(self.locator)] if self.locator else []
+        return [*locator, *removers]
 
     def refuse_unused(self, keys: Iterable[str]) -> None:
         """A key that changes none of the runs would pass for an experiment that found nothing."""

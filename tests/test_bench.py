@@ -66,7 +66,9 @@ def test_a_photo_gets_the_grades_that_its_run_recorded(results):
     photo = results.data.split("test").iloc[0]
     recorded = results.tested.loc[photo.name].set_index("head")
     comparison = comparison_of(results)
-    predictions = comparison.predictions(comparison.grader.find([open_frame(photo["path"])]).pixels)
+    predictions = comparison.predictions(
+        comparison.grader.verdicts([open_frame(photo["path"])])[0].crops
+    )
     assert [prediction.head for prediction in predictions] == ["ce", "coral"]
     for prediction in predictions:
         assert prediction.score == pytest.approx(recorded.loc[prediction.head, "score"], abs=1e-4)

@@ -117,7 +117,7 @@ def test_a_cells_grader_sees_what_its_run_saw(done, cell, tmp_path):
     if cell == "own":
         calls = grader.grade(tested["path"])
     else:
-        calls = pd.DataFrame(grader.grade_found(grader.find(book.clutter.frames(tested))))
+        calls = grader.table(map(grader.rows, grader.verdicts(book.clutter.frames(tested))))
     assert calls["grade"].tolist() == [GRADES[k] for k in tested["predicted"]]
     assert calls["score"].tolist() == pytest.approx(tested["score"].tolist(), abs=2e-3)
 

@@ -8,6 +8,7 @@ from conftest import ROOT
 
 from ripeness_utils.common.code import read_code
 from ripeness_utils.data.dataset import Dataset
+from ripeness_utils.locate.detector_run import DetectorRun
 from ripeness_utils.locate.inputs import CutOutInputs, LocatedInputs
 from ripeness_utils.locate.locator_run import LocatorRun
 from ripeness_utils.locate.remover_run import RemoverRun
@@ -41,7 +42,7 @@ def test_imports_point_one_way():
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_no_built_in_part_is_taken_for_a_changed_one(name):
-    jobs = [Run, LocatorRun, RemoverRun, LocatedInputs, CutOutInputs, Dataset, fit]
+    jobs = [Run, DetectorRun, LocatorRun, RemoverRun, LocatedInputs, CutOutInputs, Dataset, fit]
     for variant in load_study(BUILT_IN[name]).variants().values():
         parts = [Parts().architecture(variant.recipe, head) for head in variant.heads]
         assert read_code(*jobs, parts).edits == []

@@ -102,8 +102,8 @@ def test_the_saved_grader_runs_none_of_the_students_code(assignment, tmp_path):
     assert status == 0, output
     scores = pd.read_csv(tmp_path / "grades.csv")["score"].to_numpy()
     assert scores == pytest.approx(tested["score"].to_numpy(), abs=2e-3)
-    (moved / "compiled.zip").unlink()
-    with pytest.raises(WorkbookError, match=r"needs a whole compiled\.zip"):
+    (moved / "grader.onnx").unlink()
+    with pytest.raises(WorkbookError, match=r"needs a whole grader\.onnx"):
         Grader.load(moved)
 
 
@@ -361,7 +361,7 @@ CLAIMS = {
         "untrained_maps.shape == maps.shape and not np.allclose(untrained_maps, maps)",
         "len(ax.collections[0].get_offsets()) == len(some)",
     ],
-    "05_demo": ["dimmed['score'].nunique() > 1", "empty['status'].item() == 'graded'"],
+    "05_demo": ["dimmed['score'].nunique() > 1", "grey['status'].item() == 'no_colour'"],
 }
 
 

@@ -12,7 +12,6 @@ from ripeness_utils.common.cache import cached_array, file_digest
 from ripeness_utils.common.threads import chunks
 from ripeness_utils.heads import HEADS
 from ripeness_utils.locate import scene_cache as replay
-from ripeness_utils.locate.locator import Locator
 from ripeness_utils.parts import build_network
 from ripeness_utils.recipe import Recipe
 from ripeness_utils.runs.compiled import Compiled, compile_network, fastest_predictor
@@ -37,14 +36,6 @@ def test_every_head_compiles_and_answers_alike(head):
     compiled = Compiled(compile_network(network), 32)
     for ours, theirs in zip(compiled.infer(noise(7, 32)), network.infer(noise(7, 32)), strict=True):
         assert ours == pytest.approx(theirs, abs=1e-4)
-
-
-def test_a_compiled_locator_takes_both_of_its_sizes():
-    locator = Locator(TINY.model_copy(update={"image_size": 64, "akin": [1, 2]}), 2)
-    compiled = Compiled(compile_network(locator), 64)
-    for pixels in (noise(1, 64), noise(5, 80)):
-        for ours, theirs in zip(compiled.infer(pixels), locator.infer(pixels), strict=True):
-            assert ours == pytest.approx(theirs, abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -61,11 +61,11 @@ def heat(values: np.ndarray) -> Image.Image:
     return Image.fromarray(mpl.colormaps["magma"](scaled.clip(0, 1), bytes=True)[..., :3])
 
 
-def boxed(picture: Image.Image, box: Sequence[float] | np.ndarray) -> Image.Image:
-    """A small copy, with the box drawn so that it shows on any background."""
+def boxed(picture: Image.Image, *boxes: Sequence[float] | np.ndarray) -> Image.Image:
+    """A small copy, with the boxes drawn so that they show on any background."""
     picture = picture.copy()
     picture.thumbnail((2 * TILE, 2 * TILE), reducing_gap=1)
-    if len(box):
+    for box in boxes:
         edges = (np.multiply(box, picture.size * 2)).tolist()
         for colour, width in (("black", 5), ("cyan", 3)):
             ImageDraw.Draw(picture).rectangle(edges, outline=colour, width=width)

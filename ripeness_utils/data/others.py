@@ -14,7 +14,7 @@ from .sources.base import Places, Source
 from .sources.download import Unavailable
 from .splits import draw_splits
 
-COLUMNS = ["path", "source", "name", "group", "grade", "box", "split", "checksum"]
+COLUMNS = ["path", "source", "name", "fruit", "group", "grade", "box", "split", "checksum"]
 
 
 def list_others(
@@ -29,9 +29,11 @@ def list_others(
         if broken.any():
             names = few(rows.loc[broken, "name"], 5)
             notices.append(f"{name}: left out files that cannot be read: {names}.")
-        rows = _dealt(rows[~broken], study.others[name])
-        listings.append(rows.groupby("split").head(study.quick.photos) if quick else rows)
-    return _joined(listings, COLUMNS), notices
+        rows = _dealt(rows[~broken], study.others[name]).assign(
+            ground=study.others[name].ground or ""
+        )
+        listings.append(_thinned(rows, study.quick.photos) if quick else rows)
+    return _joined(listings, [*COLUMNS, "ground"]), notices
 
 
 def list_outlined(
@@ -64,11 +66,16 @@ def _read(
 
 
 def _dealt(rows: pd.DataFrame, source: Source) -> pd.DataFrame:
+    strata = rows.assign(grade=rows["fruit"])  # each split gets its share of all that is shown
     return rows.assign(
         path=rows["path"].map(str),
         checksum=rows["path"].map(_checksum),
-        split=source.test_set if source.test_only else draw_splits(rows, source),
+        split=source.test_set if source.test_only else draw_splits(strata, source),
     )
+
+
+def _thinned(rows: pd.DataFrame, count: int) -> pd.DataFrame:
+    return rows.sort_values("checksum").groupby(["split", "fruit"]).head(count).sort_index()
 
 
 def _checksum(path: Path) -> str:

@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import ipywidgets as widgets
 import pandas as pd
@@ -17,6 +16,7 @@ from ..data.gallery import jpeg
 from ..data.photos import Photo, UnreadablePhoto, thumbnail
 from ..days.summaries import storage_name
 from ..grader.grader import list_photos
+from ..grader.verdict import Row
 from ..locate.finder import open_frame
 from .clicks import on_click_once
 from .collection import Collection
@@ -39,7 +39,7 @@ class Bench(widgets.VBox):
     ) -> None:
         """`locate` says where a typed path leads."""
         self.comparison, self._locate = comparison, locate
-        self.rows: list[dict[str, Any]] = []
+        self.results: list[list[Row]] = []  # for each photo, a row per fruit
         self.dropzone = Dropzone(self.grade)
         self.path = widgets.Text(placeholder="or the path of a photo or a folder")
         self.grade_path = widgets.Button(description="Grade this path")
@@ -47,17 +47,21 @@ class Bench(widgets.VBox):
         storages = comparison.grader.days_predictor.storages
         choices = [("not given: no days", ""), *((storage_name(name), name) for name in storages)]
         self.storage = widgets.Dropdown(options=choices, description="Storage")
+        fruits = comparison.grader.spec.fruits
+        kinds = [("not given: it decides", None), *((name, name) for name in fruits)]
+        self.fruit = widgets.Dropdown(options=kinds, description="Fruit")
         self.tray = widgets.HBox(list(map(self._specimen, labelled(tray), tray["grade"])))
         self.message, self.download = widgets.HTML(), widgets.HTML()
         self.cards = widgets.VBox(layout={"max_height": "640px", "display": "block"})
         self.cards.layout.overflow = "auto"
-        self.labelling = collection and Labelling(collection, comparison.grader.spec.fruits)
+        self.labelling = collection and Labelling(collection, fruits)
         controls = widgets.HBox([self.path, self.grade_path])
         self.tray.layout.flex_flow = controls.layout.flex_flow = "row wrap"
         caveats = widgets.HTML(show(comparison.caveats()).data)
         rows = [
             caveats,
             *([self.storage] if storages else []),
+            *([self.fruit] if fruits[1:] else []),
             self.dropzone,
             controls,
             self.tray,
@@ -71,23 +75,25 @@ class Bench(widgets.VBox):
         """Only the user's `own` photos can be collected: a test photo must stay a test photo."""
         with errors_in(self.message):
             try:
-                frame = open_frame(photo)
+                frame = open_frame(photo, self.comparison.grader.spec.detail)
             except UnreadablePhoto as error:
-                result = {"status": "unreadable", "reason": str(error)}
+                rows = [{"status": "unreadable", "reason": str(error)}]
                 card = [widgets.HTML(show(notice([f"Cannot read {name}: {error}."])).data)]
             else:
-                result, shown = self.comparison.card(frame, name, self.storage.value)
+                rows, shown = self.comparison.card(
+                    frame, name, self.storage.value, self.fruit.value
+                )
                 card = [widgets.HTML(show(shown).data)]
-                if result["status"] == "graded":
-                    card += self._saliency(frame)
+                if rows[0]["status"] == "graded":
+                    card += self._saliency(frame, self.fruit.value)
                 if own and self.labelling:
-                    self.labelling.offer(photo, name, frame, result.get("fruit") or "")
-            self.rows.append({"path": name} | result)
+                    self.labelling.offer(photo, name, frame, rows[0].get("fruit") or "")
+            self.results.append([{"path": name} | row for row in rows])
             self._put_on_top(widgets.VBox(card))
 
     def table(self) -> pd.DataFrame:
         """All that has been graded here, as `Grader.grade` gives it."""
-        return self.comparison.grader.table(self.rows)
+        return self.comparison.grader.table(self.results)
 
     def _put_on_top(self, card: widgets.VBox) -> None:
         cards = (card, *self.cards.children)
@@ -99,14 +105,14 @@ class Bench(widgets.VBox):
         self.download.value = Markup(
             '<a download="grades.csv" href="data:text/csv;base64,{}" style="text-decoration:'
             'underline">Download the results ({}) as CSV</a>'
-        ).format(content, len(self.rows))
+        ).format(content, len(self.results))
 
-    def _saliency(self, frame: Image.Image) -> list[widgets.Widget]:
+    def _saliency(self, frame: Image.Image, fruit: str | None) -> list[widgets.Widget]:
         button, maps = widgets.Button(description="Show saliency"), widgets.HTML()
 
         def reveal(_: object) -> None:
             with errors_in(maps):
-                maps.value = show(self.comparison.saliency(frame)).data
+                maps.value = show(self.comparison.saliency(frame, fruit)).data
                 button.layout.display = "none"
 
         button.on_click(reveal)
@@ -133,5 +139,9 @@ class Bench(widgets.VBox):
         button = widgets.Button(
             description=grade, tooltip="Grade this photo", layout={"width": "84px"}
         )
-        on_click_once(button, lambda: self.grade(*captioned, own=False), lambda: self.storage.value)
+        on_click_once(
+            button,
+            lambda: self.grade(*captioned, own=False),
+            lambda: (self.storage.value, self.fruit.value),
+        )
         return widgets.VBox([picture, button])

@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,35 +14,35 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from ..common.code import read_code
-from ..common.html import figure, join, notice, show
+from ..common.html import figure, notice, show
 from ..common.weights import save_weights
-from ..data.gallery import boxed, heat, tile
+from ..data.gallery import heat, tile
 from ..data.photos import Photo
-from ..data.pixels import numbers, photo_of
-from ..days.predictor import in_words
-from ..days.summaries import storage_name
+from ..data.pixels import photo_of
 from ..evaluation.ensemble import Ensemble
 from ..evaluation.insight import saliency
 from ..grader.export import save_grader
 from ..grader.grader import Grader
 from ..grader.spec import Spec, find_spec, read_spec
+from ..grader.verdict import Row
 from ..heads import CHANGED, HEADS, head_title
 from ..locate.finder import open_frame
 from ..metrics import DECODERS, score
 from ..network import Network
 from ..parts import Parts
-from ..plots import grade_colours, head_colours
+from ..plots import head_colours
 from ..runs.run import Architecture
+from .cards import (
+    HeadPrediction,
+    drawn,
+    fruit_table,
+    head_column,
+    summary,
+    why_no_days,
+    why_no_grade,
+)
 
 FILE = "heads.safetensors"
-
-
-@dataclass(frozen=True)
-class HeadPrediction:
-    head: str
-    grade: str
-    score: float
-    probabilities: np.ndarray
 
 
 def save_with_heads(ensemble: Ensemble, study_folder: Path, notices: list[str]) -> None:
@@ -108,28 +107,33 @@ class HeadComparison:
         return predictions
 
     def cards(self, *captioned: tuple[Photo, str]) -> HTML:
-        return show(*(self.card(open_frame(photo), caption)[1] for photo, caption in captioned))
+        detail = self.grader.spec.detail
+        return show(*(self.card(open_frame(photo, detail), text)[1] for photo, text in captioned))
 
     def card(
-        self, frame: Image.Image, caption: str, storage: str = ""
-    ) -> tuple[dict[str, Any], Markup]:
-        """The grader's row, and a card with the boxed photo, its grade and each head's bars."""
-        found = self.grader.find([frame])
-        [result] = self.grader.grade_found(found, storage)
-        picture = tile(boxed(frame, numbers(result.get("box", ""))), [], "transparent")
-        if result["status"] != "graded":
-            fruits = " or ".join(self.grader.spec.fruits)
-            sentence = Markup("<p>No {} was found in this photo, so it gets no grade.</p>")
-            return result, figure(caption, [picture, sentence.format(fruits)])
+        self, frame: Image.Image, caption: str, storage: str = "", fruit: str | None = None
+    ) -> tuple[list[Row], Markup]:
+        """The grader's rows, and a card: the photo with its boxes, and then one fruit's grade with
+        each head's bars, or a table of several fruit."""
+        [verdict] = self.grader.verdicts([frame], fruit)
+        rows = self.grader.rows(verdict, storage)
+        picture = drawn(frame, rows, self.grades)
+        if rows[0]["status"] != "graded":
+            return rows, figure(caption, [picture, why_no_grade(rows[0], self.grader.spec.fruits)])
+        note = why_no_days(rows, self.grader.days_predictor, storage)
+        if len(rows) > 1:
+            return rows, figure(caption, [picture, fruit_table(rows, self.grades, note)])
         colours = head_colours(self.networks)
         columns = [
-            _column(each, self.grades, colours[head_title(each.head)])
-            for each in self.predictions(found.pixels)
+            head_column(each, self.grades, colours[head_title(each.head)])
+            for each in self.predictions(verdict.in_reading_order().crops)
         ]
-        return result, figure(caption, [picture, _summary(result, self.grades), *columns])
+        return rows, figure(caption, [picture, summary(rows[0], self.grades, note), *columns])
 
-    def saliency(self, frame: Image.Image) -> Markup:
-        pixels = self.grader.find([frame]).pixels
+    def saliency(self, frame: Image.Image, fruit: str | None = None) -> Markup:
+        """Of the surest fruit."""
+        [verdict] = self.grader.verdicts([frame], fruit)
+        pixels = verdict.crops[[verdict.found.argmax()]]
         tiles = [tile(Image.fromarray(pixels[0]), ["what is graded"])]
         for head, network in self.networks.items():
             tiles.append(tile(heat(saliency(network, pixels, "score")[0]), [head_title(head)]))
@@ -145,48 +149,3 @@ def labelled(photos: pd.DataFrame) -> list[tuple[Photo, str]]:
         (photo_of(row), f"{row.source}: {row.label}, labelled {row.grade}")
         for row in photos.itertuples()
     ]
-
-
-def _summary(result: dict[str, Any], grades: list[str]) -> Markup:
-    """In words, and as a mark on the scale."""
-    days = [(f"Days to {event}", in_words(result, event)) for event in ("ripe", "overripe")]
-    days.append(("Storage", storage_name(result.get("storage", ""))))
-    return Markup(
-        '<div style="width:200px;font-size:12px;line-height:1.5">'
-        '<div style="font-size:17px"><strong>{grade}</strong> {fruit}</div>'
-        "{confidence:.0%} sure<br>Plausible: {plausible}<br>{days}Score {score:.2f}"
-        '<div style="position:relative;height:12px;margin:3px 0;'
-        'background:linear-gradient(to right,{colours})">'
-        '<span style="position:absolute;left:calc({place:.1%} - 3px);top:-3px;width:4px;'
-        'height:16px;background:black;border:1px solid white"></span></div>'
-        '<span>{first}</span><span style="float:right">{last}</span></div>'
-    ).format(
-        **result
-        | {"fruit": result["fruit"] or "", "plausible": result["plausible"].replace("|", " or ")},
-        days=join(Markup("{}: <strong>{}</strong><br>").format(*e) for e in days if e[1]),
-        colours=",".join(grade_colours(grades).values()),
-        place=result["score"] / (len(grades) - 1),
-        first=grades[0],
-        last=grades[-1],
-    )
-
-
-def _column(prediction: HeadPrediction, grades: list[str], colour: str) -> Markup:
-    row = Markup(
-        '<div style="display:flex;align-items:center;gap:6px"><span style="width:64px">{}</span>'
-        '<span style="flex:1;background:#88888826">{}</span>'
-        '<span style="width:38px;text-align:right">{}</span></div>'
-    )
-    bar = Markup('<span style="display:block;height:10px;width:{:.1%};background:{}"></span>')
-    shares = zip(grade_colours(grades).items(), prediction.probabilities, strict=True)
-    rows = [row.format(grade, bar.format(p, shade), f"{p:.0%}") for (grade, shade), p in shares]
-    top = len(grades) - 1
-    rows.append(
-        row.format(
-            f"Score 0–{top}", bar.format(prediction.score / top, colour), f"{prediction.score:.2f}"
-        )
-    )
-    return Markup(
-        '<div style="width:200px;font-size:12px;line-height:1.5;border-top:3px solid {}">'
-        '<div style="font-size:15px">{}: <strong>{}</strong></div>{}</div>'
-    ).format(colour, head_title(prediction.head), prediction.grade, join(rows))

@@ -68,8 +68,9 @@ class Ensemble:
             "set_size": photos["set_size"].mean(),
         }
         if "refused" in photos:
-            figures["refused"] = photos["refused"].mean()
-            figures["fruit_right"] = (photos["called"] == photos["fruit"]).mean()
+            whole = photos[photos["box"] == ""]  # no user would hand in a blurred cut-out
+            figures["refused"] = whole["refused"].mean()
+            figures["fruit_right"] = (whole["called"] == whole["fruit"]).mean()
         return figures
 
     def metrics(self) -> pd.DataFrame:

@@ -67,13 +67,12 @@ class Folds:
 
 def method_key(study: Study, data: Dataset, runs: Sequence[Run]) -> str:
     """The same for a study and for its folds, as long as their photos, recipes and code agree."""
-    recipes = study.model_dump(include={"recipe", "locator", "heads"})
+    recipes = study.model_dump(include={"recipe", "locator", "verifier", "heads"})
     return digest(
         recipes,
         data.fingerprint(data.photos),
         data.others["checksum"].tolist(),
-        sorted({run.code.key for run in runs}),
-        sorted({run.first.code.key for run in runs if run.first}),
+        sorted({job.code.key for run in runs for job in run.with_earlier()}),
         read_code(Ensemble).key,
     )
 

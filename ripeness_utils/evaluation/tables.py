@@ -126,7 +126,6 @@ COLUMNS = {
     "coverage": ("Coverage", "{:.1%}"),
     "set_size": ("Grades in the set", "{:.2f}"),
     "refused": ("Refused", "{:.1%}"),
-    "fruit_right": ("Fruit named rightly", "{:.1%}"),
     "cropped": ("MAE of the crop", "{:.2f}"),
     "whole": ("MAE of the whole frame", "{:.2f}"),
     "overlap": ("Box overlap", "{:.0%}"),

@@ -1,15 +1,18 @@
 """The grader's model card. It is saved with the grader, and shown in the report."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
 
 from ..common.words import counted
 from ..data.dataset import fruit_count
+from ..data.sources.others import NOTHING, PRODUCE
 from ..days.experiment import DaysExperiment
 from ..days.summaries import answer
 from ..evaluation.calibration import COVERAGE
 from ..evaluation.ensemble import Ensemble
 from ..heads import head_title
+from ..locate.finder import MOST_FRUIT
 
 
 def model_card(
@@ -31,16 +34,17 @@ def model_card(
     ]
     terms += [
         f"Pretrained weights: {name}, under the terms on its Hugging Face page."
-        for name in dict.fromkeys(job.published_weights for job in (run, run.first) if job)
+        for name in dict.fromkeys(job.published_weights for job in run.with_earlier())
         if name
     ]
     framing = "the whole frame" if study.recipe.background == "none" else "what it can cut out"
     sections = {
         "What it does": [
             f"It grades a photo of {' or '.join(data.fruits)} as {' < '.join(study.grades)}.",
-            "It finds the fruit, gives one grade to a bunch, and refuses a photo with no fruit."
+            f"It finds and grades each fruit, up to {MOST_FRUIT} in a photo, "
+            "and refuses a photo with none."
             if study.locator
-            else f"It grades {framing}, and refuses nothing: even a cat gets a grade.",
+            else f"It grades {framing}, and refuses a photo that is unlike its training photos.",
             "It is for teaching and research. It cannot tell whether a fruit is safe to eat.",
         ],
         "How it was made": [
@@ -49,7 +53,8 @@ def model_card(
             f"It learnt from {counted(len(train), 'photo')} of {fruit_count(train)}.",
             *notices,
         ],
-        "How well it does": performance(ensemble) + refusals(ensemble),
+        "How well it does": performance(ensemble)
+        + (refusals(ensemble, ensemble.tested, ensemble.others()) if study.locator else []),
         "Days": answer(experiments) if experiments else [],
         "Data and terms": [*terms, "The strictest of these terms binds the grader too."],
         "Limits": study.limitations,
@@ -68,19 +73,29 @@ def performance(ensemble: Ensemble) -> list[str]:
     ]
 
 
-def refusals(ensemble: Ensemble) -> list[str]:
-    if "refused" not in ensemble.tested:
-        return []
-
-    def described(name: Any) -> str:
-        about = ensemble.results.study.others[name].about
-        return f"{name} ({about.lower()})" if about else name
-
-    return [
-        f"It wrongly refuses {ensemble.tested['refused'].mean():.1%} of the test fruit.",
-        *(
-            f"Of {counted(len(photos), 'photo')} from {described(name)}, it refuses "
-            f"{photos['refused'].mean():.1%}."
-            for name, photos in ensemble.others().groupby("source", sort=False)
-        ),
+def refusals(ensemble: Ensemble, own: pd.DataFrame, others: pd.DataFrame) -> list[str]:
+    """Of test photos with a grade and without one, each marked as `refused` or not."""
+    lines = [
+        f"It wrongly refuses {photos['refused'].mean():.1%} "
+        f"of {counted(len(photos), 'photo')} in “{name}”."
+        for name, photos in own[own["box"] == ""].groupby("split", sort=False)
     ]
+    for name, photos in described(ensemble, others):
+        is_fruit = photos["fruit"].iloc[0] in ensemble.results.data.fruits
+        lines.append(
+            f"{name}: it {'wrongly' if is_fruit else 'rightly'} refuses "
+            f"{photos['refused'].mean():.1%} of {counted(len(photos), 'photo')}."
+        )
+    return lines
+
+
+def described(ensemble: Ensemble, others: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The photos of each source, in words. One that shows several sorts of thing is split."""
+    sources, sorts = (
+        ensemble.results.study.others,
+        {NOTHING: "no produce", PRODUCE: "other produce"},
+    )
+    for (name, fruit), photos in others.groupby(["source", "fruit"], sort=False):
+        source = sources[str(name)]
+        sort = f", with {sorts.get(str(fruit), fruit)}" if len(source.shows) > 1 else ""
+        yield f"{source.about or name}{sort}", photos

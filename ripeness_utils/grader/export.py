@@ -4,82 +4,111 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
+
 from ..common.files import replacing_folder, write_text
 from ..common.spreadsheets import write_csv
+from ..data.pixels import photo_of
 from ..days.experiment import DaysExperiment, days_experiments
 from ..days.predictor import DaysPredictor, SurvivalSpec
 from ..evaluation.ensemble import Ensemble
-from ..locate.mask_rcnn import MaskRcnn
-from ..runs.compiled import SLOWER, ExportFailed, is_worth_compiling
+from ..locate.finder import open_frame
+from ..locate.locator_run import FREE_AXES, LocatorRun
+from ..runs.compiled import SLOWER, ExportFailed, compile_module, is_worth_compiling
 from ..runs.job import Job
 from .card import model_card
+from .format3 import Format3
 from .grader import Grader
+from .graph import GradingGraph, has_colour
+from .novelty import Novelty, some_of
 from .spec import FOLDER, Shape, Spec
+from .verdict import Verdict
 from .weights import save_networks
 
 NOTEBOOKS_ONLY = (
     "Its head or backbone is your own code, which a saved grader never runs. So until that can be "
     "exported, this grader works only in the study's notebooks."
 )
-
-
-def build_grader(
-    ensemble: Ensemble, notices: list[str], experiments: Sequence[DaysExperiment] = ()
-) -> Grader:
-    study, finder = ensemble.results.study, ensemble.members[0].first
-    finder_shape = Shape.of(finder.recipe) if finder else None
-    shown = [experiment for experiment in experiments if not experiment.doubt]
-    specs = [
-        SurvivalSpec(fruit=e.fruit, event=e.event, grade=e.grade, storages=e.storages)
-        for e in shown
-    ]
-    spec = Spec(
-        grades=study.grades,
-        fruits=ensemble.results.data.fruits,
-        head=ensemble.results.chosen,
-        members=len(ensemble.members),
-        network=Shape.of(study.recipe),
-        locator=finder_shape if study.locator else None,
-        remover=None if study.locator else finder_shape,
-        crop=study.recipe.crop,
-        calibration=ensemble.calibration,
-        dials=specs,
-        peel_colour=bool(study.days and study.days.colour),
-        notices=notices,
-    )
-    jobs = zip(spec.shapes(), _jobs(ensemble), strict=True)
-    networks = {name: job.network() for name, job in jobs}
-    return Grader(spec, networks, DaysPredictor(specs, [e.final_model() for e in shown]))
+GREY = 0.02  # of the training photos; with more, a grey photo is nothing unusual
 
 
 def save_grader(ensemble: Ensemble, study_folder: Path, notices: list[str]) -> None:
     """With its model card and test scores, which travel with it."""
     experiments, is_built_in = days_experiments(ensemble), ensemble.members[0].is_built_in
-    grader, programs = build_grader(ensemble, notices, experiments), {}
+    spec, networks = _spec(ensemble, experiments), _networks(ensemble)
+    graph, program = GradingGraph(spec, networks), None
     try:
-        for (name, network), job in zip(grader.networks.items(), _jobs(ensemble), strict=True):
-            if _is_compiled(network, is_built_in):
-                programs[name] = job.program()
+        if is_worth_compiling(graph.members[0]) or not is_built_in:
+            program = _exported(graph, Format3.of(spec, graph, networks), ensemble)
     except ExportFailed as error:
-        is_whole = is_built_in or f"members.{grader.spec.members - 1}" in programs
-        notices = [*notices, f"{error} {SLOWER if is_whole else NOTEBOOKS_ONLY}"]
-    spec = grader.spec.model_copy(update={"notices": notices})
+        notices = [*notices, f"{error} {SLOWER if is_built_in else NOTEBOOKS_ONLY}"]
     sections = (
         f"## {heading}\n\n" + "".join(f"- {line}\n" for line in lines)
         for heading, lines in model_card(ensemble, notices, experiments).items()
     )
+    days = DaysPredictor(spec.dials, [e.final_model() for e in experiments if not e.doubt])
     with replacing_folder(study_folder / FOLDER) as folder:
-        save_networks(spec, grader.networks, grader.days_predictor, programs, folder)
+        save_networks(spec.model_copy(update={"notices": notices}), networks, days, program, folder)
         write_text(folder / "model_card.md", "\n".join(["# Model card\n", *sections]))
         write_csv(folder / "scores.csv", ensemble.metrics())
 
 
-def _jobs(ensemble: Ensemble) -> list[Job]:
-    """In the order of `Spec.shapes`."""
-    return [*ensemble.members, *filter(None, [ensemble.members[0].first])]
+def build_grader(ensemble: Ensemble) -> Grader:
+    """In memory, to be tried. It tells no days."""
+    spec, networks = _spec(ensemble, []), _networks(ensemble)
+    return Grader(spec, Format3.of(spec, GradingGraph(spec, networks), networks))
 
 
-def _is_compiled(network: Any, is_built_in: bool) -> bool:
-    if isinstance(network, MaskRcnn):  # its steps depend on what it sees, which no export covers
-        return False
-    return is_worth_compiling(network) or not is_built_in
+def _spec(ensemble: Ensemble, experiments: Sequence[DaysExperiment]) -> Spec:
+    study, data = ensemble.results.study, ensemble.results.data
+    finders = {name: Shape.of(job.recipe) for name, job in _finders(ensemble).items()}
+    colours = [has_colour(torch.tensor(each)) for each in data.pixels(some_of(data.split("train")))]
+    return Spec(
+        grades=study.grades,
+        fruits=data.fruits,
+        head=ensemble.results.chosen,
+        members=len(ensemble.members),
+        network=Shape.of(study.recipe),
+        locator=finders.get("locator"),
+        verifier=finders.get("verifier"),
+        remover=finders.get("remover"),
+        bunched=study.locator.bunched if study.locator else [],
+        crop=study.recipe.crop,
+        needs_colour=bool(np.mean(colours) > 1 - GREY),
+        calibration=ensemble.calibration,
+        dials=[
+            SurvivalSpec(fruit=e.fruit, event=e.event, grade=e.grade, storages=e.storages)
+            for e in experiments
+            if not e.doubt
+        ],
+        peel_colour=bool(study.days and study.days.colour),
+        notices=[],
+    )
+
+
+def _finders(ensemble: Ensemble) -> dict[str, Job]:
+    """By the names that their networks are saved under."""
+    first = ensemble.members[0].first
+    if isinstance(first, LocatorRun):
+        return {"locator": first.detector, "verifier": first}
+    return {"remover": first} if first else {}
+
+
+def _networks(ensemble: Ensemble) -> dict[str, Any]:
+    jobs = {f"members.{k}": run for k, run in enumerate(ensemble.members)} | _finders(ensemble)
+    networks = {name: job.network() for name, job in jobs.items()}
+    return (
+        networks
+        if "locator" in networks
+        else networks | {"novelty": Novelty.fit(ensemble.members[0])}
+    )
+
+
+def _exported(graph: GradingGraph, model: Format3, ensemble: Ensemble) -> bytes:
+    photos = ensemble.results.data.split("val")[:3].itertuples()
+    frames = model.resized([open_frame(photo_of(row)) for row in photos])
+    samples = [
+        {"frame": frame, "fruit": np.array(k % 2 - 1, np.int64)} for k, frame in enumerate(frames)
+    ]
+    return compile_module(graph, samples, FREE_AXES if graph.spec.locator else {}, Verdict._fields)

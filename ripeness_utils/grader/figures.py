@@ -1,16 +1,12 @@
-"""How far the grader can be trusted: its scores, its confidence, its boxes and its refusals."""
+"""How far the grader can be trusted: its scores, its confidence and its model card."""
 
-import pandas as pd
 from IPython.display import HTML
 from markupsafe import Markup
 from pandas.io.formats.style import Styler
 
 from ..common.html import bullets, figure, say, show, table
 from ..common.words import counted
-from ..data.gallery import TILE, boxed, tile
-from ..data.photos import thumbnail
-from ..data.picks import specimens, taking_turns
-from ..data.pixels import numbers, photo_of
+from ..data.gallery import boxed, tile
 from ..evaluation.ensemble import Ensemble
 from ..evaluation.results import Results
 from ..evaluation.tables import titled_table
@@ -29,27 +25,6 @@ def ranked_scores(results: Results) -> Styler:
     return table(rows.reset_index(), "Ranked probability score of each head, before calibration")
 
 
-def refusals(ensemble: Ensemble) -> Styler | HTML:
-    about, rows = ensemble.results.study.others, []
-    for name, photos in ensemble.others().groupby("source", sort=False):
-        taken = photos["called"].where(~photos["refused"])
-        rows.append(
-            {"Photos": f"{about[name].about or name} ({len(photos)})"}
-            | {"Refused": photos["refused"].mean()}
-            | {
-                f"Taken for a {fruit}": (taken == fruit).mean()
-                for fruit in ensemble.results.data.fruits
-            }
-        )
-    if not rows:
-        return say("There are no photos of other things to try it on.")
-    return table(
-        pd.DataFrame(rows),
-        "Photos that should be refused, none of a kind that was trained on",
-        "{:.1%}",
-    )
-
-
 def stress_scores(test: StressTest) -> Styler | HTML:
     if test.scores.empty:
         return say("No test photo has a mask to cut its fruit out by.")
@@ -65,34 +40,6 @@ def stress_scores(test: StressTest) -> Styler | HTML:
 def stress_scenes(test: StressTest) -> HTML:
     tiles = [tile(boxed(scene, box), [condition]) for condition, scene, box in test.examples]
     return show(figure("Synthetic scenes, with the box that was found", tiles)) if tiles else show()
-
-
-def boxes(ensemble: Ensemble) -> HTML:
-    if "found" not in ensemble.tested:
-        return show()
-    tested, others = ensemble.tested, ensemble.others()
-    fooled = taking_turns(others[~others["refused"]].sort_values("p_no_fruit"), "source")
-    galleries = {
-        "Test photos, with the box that was found": specimens(tested, 3),
-        "Fruit that was refused": tested[tested["refused"]].drop_duplicates("group")[:6],
-        "Other things that were taken for fruit": fooled[:6],
-    }
-    return show(
-        *(
-            figure(
-                caption,
-                (
-                    tile(
-                        boxed(thumbnail(photo_of(row), 2 * TILE), numbers(row.found)),
-                        [row.source, "refused" if row.refused else f"called: {row.called}"],
-                    )
-                    for row in photos.itertuples()
-                ),
-            )
-            for caption, photos in galleries.items()
-            if len(photos)
-        )
-    )
 
 
 def card(sections: dict[str, list[str]]) -> HTML:

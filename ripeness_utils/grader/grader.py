@@ -1,32 +1,28 @@
 """The saved grader: a folder that grades photos with no data sets and no network."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import chain, compress
+from itertools import chain
+from math import nan
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-from zipfile import ZipFile
+from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 from PIL import Image
 from safetensors import safe_open
 
 from ..common.cache import file_digest
-from ..common.errors import WorkbookError
+from ..common.errors import WorkbookError, refuse_unknown
 from ..common.threads import WORKERS, chunks, in_threads
 from ..data.photos import SUFFIXES, UnreadablePhoto, is_photo, list_files
-from ..days.cues import predict_with_cues
 from ..days.predictor import PREFIX, DaysPredictor
-from ..locate.finder import Finder, Found, WholeFrame, open_frame
-from ..locate.removers import Remover
-from ..locate.search import LocatorSearch
-from ..metrics import median, score
-from ..runs.compiled import Compiled, Predictor
-from .spec import COMPILED, WEIGHTS, Spec, find_spec, read_spec
+from ..locate.finder import open_frame
+from .drawing import drawing_files, save_drawing
+from .format2 import Format2
+from .format3 import Format3
+from .spec import WEIGHTS, Spec, find_spec, read_spec
+from .verdict import Row, Verdict, fruit_rows, photo_row
 
 if TYPE_CHECKING:
     from ..parts import Parts
@@ -40,7 +36,7 @@ Paths = str | Path | Iterable[str | Path]
 @dataclass(frozen=True)
 class Grader:
     spec: Spec
-    networks: Mapping[str, Predictor]  # by the names in `spec.shapes()`
+    model: Format2 | Format3
     days_predictor: DaysPredictor = field(default_factory=DaysPredictor)
 
     @classmethod
@@ -59,86 +55,78 @@ class Grader:
             days_predictor = DaysPredictor.load(
                 spec.dials, {key: stored.get_tensor(key) for key in keys}
             )
-        networks = _compiled(spec, spec_file.with_name(COMPILED))
-        if missing := [name for name in spec.shapes() if name not in networks]:
-            from .weights import load_networks
+        model = Format2 if spec.format == 2 else Format3
+        return cls(spec, model.load(spec, weights.parent, parts), days_predictor)
 
-            networks |= load_networks(spec, weights, missing, parts)
-        return cls(spec, networks, days_predictor)
+    def grade(
+        self,
+        paths: Paths,
+        storage: str | float | None = None,
+        *,
+        each: bool = False,
+        fruit: str | None = None,
+        draw: str | Path | None = None,
+    ) -> pd.DataFrame:
+        """A row for each photo, and for each photo below a folder; or for `each` fruit in them.
 
-    def grade(self, paths: Paths, storage: str | float | None = None) -> pd.DataFrame:
-        """A row for each photo, and for each photo below a folder. Days need the `storage`."""
-        return self.table(self.rows(list_photos(paths), self.days_predictor.checked(storage)))
+        Days need the `storage`. `fruit` says which kind it is. `draw` is a folder for copies of
+        the photos with their boxes and grades.
+        """
+        return self.table(self.results(list_photos(paths), storage, fruit, draw), each=each)
 
-    def table(self, rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
-        columns = [*COLUMNS, *(f"p_{grade}" for grade in self.spec.grades)]
+    def results(
+        self,
+        photos: Sequence[Path],
+        storage: str | float | None = None,
+        fruit: str | None = None,
+        draw: str | Path | None = None,
+    ) -> Iterator[list[Row]]:
+        """For one photo at a time, a row per fruit. Only a batch per core is in memory."""
+        kept, _ = self.days_predictor.checked(storage), self._place_of(fruit)
+        drawings = drawing_files(photos, Path(draw).expanduser()) if draw else {}
+
+        def grade_batch(paths: Sequence[Path]) -> list[list[Row]]:
+            results, frames = {}, {}
+            for path in paths:
+                try:
+                    frames[path] = open_frame(path, self.spec.detail)
+                except UnreadablePhoto as error:
+                    results[path] = [{"status": "unreadable", "reason": str(error)}]
+            verdicts = self.verdicts(list(frames.values()), fruit)
+            for path, verdict in zip(frames, verdicts, strict=True):
+                results[path] = self.rows(verdict, kept)
+                if draw:
+                    save_drawing(path, results[path], self.spec.grades, drawings[path])
+            return [[{"path": str(path)} | row for row in results[path]] for path in paths]
+
+        batches = chunks(photos, min(len(photos) // WORKERS + 1, BATCH))
+        return chain.from_iterable(in_threads(grade_batch, batches))
+
+    def verdicts(self, frames: Sequence[Image.Image], fruit: str | None = None) -> list[Verdict]:
+        return self.model.verdicts(frames, self._place_of(fruit)) if frames else []
+
+    def rows(self, verdict: Verdict, storage: str = "") -> list[Row]:
+        """One per fruit, with all of the table's columns but the path."""
+        return fruit_rows(verdict, self.spec, self.days_predictor, storage)
+
+    def table(self, results: Iterable[list[Row]], *, each: bool = False) -> pd.DataFrame:
+        grades = self.spec.grades
+        rows = [row for own in results for row in (own if each else [photo_row(own, grades)])]
+        columns = [*COLUMNS, *(f"p_{grade}" for grade in grades)]
         columns[7:7] = self.days_predictor.columns
-        return pd.DataFrame(list(rows), columns=columns)
+        if self.spec.format == 2:  # its table stays as it was released
+            rows = [row | {"reason": nan} if row["status"] == "no_fruit" else row for row in rows]
+            return pd.DataFrame(rows, columns=columns)
+        counts = ["count", *(f"n_{grade}" for grade in grades)]
+        table = pd.DataFrame(rows, columns=[*columns, "fruit_confidence", *counts])
+        return table.astype(dict.fromkeys(counts, "Int64"))
 
-    def rows(self, paths: Sequence[Path], storage: str = "") -> Iterator[dict[str, Any]]:
-        """One at a time, with only a batch of photos per core in memory."""
-        batches = chunks(paths, min(len(paths) // WORKERS + 1, BATCH))
-        return chain.from_iterable(in_threads(partial(self._batch, storage=storage), batches))
-
-    def _batch(self, paths: Sequence[Path], storage: str) -> list[dict[str, Any]]:
-        rows, frames = [dict[str, Any](path=str(path)) for path in paths], {}
-        for k, path in enumerate(paths):
-            try:
-                frames[k] = open_frame(path)
-            except UnreadablePhoto as error:
-                rows[k] |= {"status": "unreadable", "reason": str(error)}
-        if frames:
-            graded = self.grade_found(self.find(list(frames.values())), storage)
-            for k, columns in zip(frames, graded, strict=True):
-                rows[k] |= columns
-        return rows
-
-    @property
-    def finder(self) -> Finder:
-        shape = self.spec.network
-        if self.spec.locator:
-            return LocatorSearch(self.networks["locator"], self.spec.crop)
-        if shape.background != "none":
-            return Remover(shape.background, self.networks.get("remover"), shape.cut)
-        return WholeFrame()
-
-    def find(self, frames: Sequence[Image.Image]) -> Found:
-        return self.finder.find(frames, self.spec.network.image_size)
-
-    def grade_found(self, found: Found, storage: str = "") -> list[dict[str, Any]]:
-        """The table's columns for each photo, but for its path."""
-        grades, known = self.spec.grades, self.spec.fruits
-        probabilities, cues = self.predict(found.pixels)
-        calls, scores = median(probabilities), score(probabilities)
-        plausible = self.spec.calibration.plausible(probabilities)
-        if self.spec.locator:
-            fruits = found.fruits(known)
-        else:  # it cannot tell one kind of fruit from another
-            fruits = np.full(len(calls), known[0] if len(known) == 1 else None)
-        reached = {grade: probabilities[:, k:].sum(axis=1) for k, grade in enumerate(grades)}
-        rows = self.days_predictor.days(fruits, storage, cues, reached)
-        for k, (box, refused) in enumerate(zip(found.box_texts(), found.refused(), strict=True)):
-            rows[k] |= {
-                "status": "graded",
-                "fruit": fruits[k],
-                "grade": grades[calls[k]],
-                "score": round(float(scores[k]), 3),
-                "confidence": round(float(probabilities[k, calls[k]]), 3),
-                "plausible": "|".join(compress(grades, plausible[k])),
-            }
-            for grade, probability in zip(grades, probabilities[k], strict=True):
-                rows[k][f"p_{grade}"] = round(float(probability), 3)
-            if self.spec.locator:
-                rows[k]["box"] = box
-            if refused:
-                rows[k] = {"status": "no_fruit"}
-        return rows
-
-    def predict(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The calibrated probabilities, and the cues for the days left."""
-        members = [self.networks[f"members.{k}"] for k in range(self.spec.members)]
-        raw, cues = predict_with_cues(members, pixels, self.spec.peel_colour)
-        return self.spec.calibration.probabilities(raw), cues
+    def _place_of(self, fruit: str | None) -> int:
+        if fruit is None:
+            return -1
+        names = [name.casefold() for name in self.spec.fruits]
+        refuse_unknown("fruit", [fruit.strip().casefold()], names)
+        return names.index(fruit.strip().casefold())
 
 
 def list_photos(paths: Paths, skipped: list[Path] | None = None) -> list[Path]:
@@ -160,15 +148,3 @@ def list_photos(paths: Paths, skipped: list[Path] | None = None) -> list[Path]:
         if skipped is not None:
             skipped += [file for file in files if not is_photo(file)]
     return photos
-
-
-def _compiled(spec: Spec, file: Path) -> dict[str, Any]:
-    """Those that are absent, outdated or will not load are left to torch and the weights."""
-    with suppress(Exception), ZipFile(file) as archive:
-        if archive.comment == spec.checksum.encode():
-            return {
-                name: Compiled(archive.read(f"{name}.onnx"), shape.image_size)
-                for name, shape in spec.shapes().items()
-                if f"{name}.onnx" in archive.namelist()
-            }
-    return {}

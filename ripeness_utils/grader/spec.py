@@ -10,10 +10,12 @@ from ..common.errors import Settings, WorkbookError
 from ..common.files import whole_folder
 from ..days.predictor import SurvivalSpec
 from ..evaluation.calibration import Calibration
+from ..locate.finder import DETAIL, detail_for
 from ..recipe import Background, Cut, Recipe, Scaling
 
-FORMAT = 2
-FOLDER, SPEC, WEIGHTS, COMPILED = "grader", "grader.json", "weights.safetensors", "compiled.zip"
+FORMAT = 3
+FOLDER, SPEC, WEIGHTS, GRAPH = "grader", "grader.json", "weights.safetensors", "grader.onnx"
+COMPILED = "compiled.zip"  # what format 2 has in place of the graph
 
 
 class Shape(Settings):
@@ -41,13 +43,13 @@ class Shape(Settings):
 class Spec(Settings):
     """The contents of grader.json."""
 
-    format: Literal[2] = 2
+    format: Literal[2, 3] = 3
     grades: list[str]
     fruits: list[str]
     head: str  # its name; a user's own exists only in the compiled networks
     members: PositiveInt
     network: Shape
-    locator: Shape | None
+    locator: Shape | None  # the detector; in format 2, a `Segmenter`
     remover: Shape | None  # where the network's `background` names one that is trained
     crop: bool
     calibration: Calibration
@@ -55,12 +57,26 @@ class Spec(Settings):
     peel_colour: bool  # whether it is among the cues for those days
     notices: list[str]  # what its user must know before believing it
     checksum: str = ""  # of the weights
+    # Format 2 has none of these.
+    verifier: Shape | None = None
+    bunched: list[str] = Field(default_factory=list)  # the fruits of which a bunch counts as one
+    needs_colour: bool = False  # it does, unless it learnt from grey photos too
+    graph_checksum: str = ""
+
+    @property
+    def detail(self) -> int:
+        """The pixels to decode, across a photo's short side."""
+        return detail_for(self.locator.image_size) if self.locator and self.verifier else DETAIL
 
     def shapes(self) -> dict[str, Shape]:
         """Of all its networks, by the names that they are saved under."""
         members = {f"members.{k}": self.network for k in range(self.members)}
-        finders = {"locator": self.locator, "remover": self.remover}
+        finders = {"locator": self.locator, "verifier": self.verifier, "remover": self.remover}
         return members | {name: shape for name, shape in finders.items() if shape}
+
+    def parts(self) -> list[str]:
+        """The names of all that format 3 keeps among its weights, but for the days."""
+        return [*self.shapes(), *([] if self.locator else ["novelty"])]
 
 
 def read_spec(file: Path) -> Spec:

@@ -1,6 +1,6 @@
 """Trying the grader, with and without its crop, on test fruit in hard synthetic scenes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -8,15 +8,16 @@ import torch
 from PIL import Image
 
 from ..data.photos import squeezed
+from ..evaluation.ensemble import Ensemble
 from ..evaluation.results import Results
 from ..locate.assets import even_weights, masked_assets
 from ..locate.removers import box_of, box_overlap
 from ..locate.scenes import SceneAssets, compose_scenes
-from ..locate.search import search
 from ..metrics import median
 from ..network import to_pixels
 from ..recipe import Recipe
 from .grader import Grader
+from .verdict import Verdict
 
 SIZE, COUNT = 512, 96
 _EASY = {"smallest": 0.6, "largest": 0.6, "pasted": 1, "bunches": 0, "hands": 0, "leaves": 0}
@@ -49,25 +50,33 @@ def run_stress_test(
     weights = torch.tensor(even_weights(rows, ["fruit", "grade", "source"]))
     generator = torch.Generator().manual_seed(0)
     rows = rows.iloc[torch.multinomial(weights, min(COUNT, len(rows)), generator=generator).numpy()]
-    others = results.data.others  # of which unknown fruit would make an unfair background
-    learnt = others["source"].isin(others.query("split == 'train'")["source"])
-    data = replace(results.data, others=others[learnt])
-    assets = masked_assets(data, rows, split, 256, pasted=1)
-    size, locator = grader.spec.network.image_size, grader.networks["locator"]
+    assets = masked_assets(results.data, rows, split, 256, pasted=1)
+    size, members = grader.spec.network.image_size, [r.network() for r in Ensemble(results).members]
     scores, examples = {}, []
     for condition, changes in conditions.items():
         frames, true_boxes = _composed(assets, Recipe.model_validate(_EASY | changes), generator)
-        found, whole = search(locator, frames, size), [squeezed(frame, size) for frame in frames]
+        verdicts, whole = grader.verdicts(frames), np.stack([squeezed(f, size) for f in frames])
+        raw = np.mean([member.predict(whole)[0] for member in members], axis=0)
+        grades = {
+            "cropped": np.array([each.grades[each.found.argmax()] for each in verdicts]),
+            "whole": median(grader.spec.calibration.probabilities(raw)),
+        }
+        boxes = list(map(_box_round_all, verdicts))
         scores[condition] = {
-            name: np.abs(median(grader.predict(pixels)[0]) - rows["y"].to_numpy()).mean()
-            for name, pixels in (("cropped", found.crops[..., :3]), ("whole", np.stack(whole)))
+            name: np.abs(called - rows["y"].to_numpy()).mean() for name, called in grades.items()
         } | {
-            "refused": found.refused().mean(),
-            "overlap": np.mean(list(map(box_overlap, found.boxes, true_boxes))),
+            "refused": np.mean([not each.found.any() for each in verdicts]),
+            "overlap": np.mean(list(map(box_overlap, boxes, true_boxes))),
             "n": len(frames),
         }
-        examples += [(condition, *pair) for pair in zip(frames[:2], found.boxes, strict=False)]
+        examples += [(condition, *pair) for pair in zip(frames[:2], boxes, strict=False)]
     return StressTest(pd.DataFrame.from_dict(scores, "index").rename_axis("condition"), examples)
+
+
+def _box_round_all(verdict: Verdict) -> np.ndarray:
+    """Or that of its best guess, if it found no fruit."""
+    boxes = verdict.boxes[verdict.found] if verdict.found.any() else verdict.boxes[:1]
+    return np.concatenate([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])
 
 
 def _composed(

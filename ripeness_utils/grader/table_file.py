@@ -1,7 +1,9 @@
 """The file that `ripeness grade --csv` writes. It replaces only its own earlier table."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -9,10 +11,14 @@ from ..common.errors import WorkbookError
 from ..common.files import write_bytes
 from ..common.spreadsheets import csv_bytes, xlsx_bytes
 from .grader import COLUMNS
+from .verdict import REASONS
 
 OTHER_SPREADSHEETS = (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
 DAYS = r"(,days_to_\w+){3,},storage"  # each event has a number and two bounds
-OUR_HEADER = re.compile(f"{','.join(COLUMNS[:7])}({DAYS})?,{','.join(COLUMNS[7:])}(,p_[^,]+)+")
+COUNTS = r",fruit_confidence,count(,n_[^,]+)+"  # a grader of format 2 gives none
+OUR_HEADER = re.compile(
+    f"{','.join(COLUMNS[:7])}({DAYS})?,{','.join(COLUMNS[7:])}(,p_[^,]+)+({COUNTS})?"
+)
 
 
 def check_destination(file: Path) -> None:
@@ -53,11 +59,16 @@ def _is_unedited(table: pd.DataFrame) -> bool:
     """People add columns of their own to our table, correct its grades, and make notes in it."""
     if not OUR_HEADER.fullmatch(",".join(map(str, table.columns))):
         return False
-    for row in table.to_dict("records"):
-        if row["status"] == "graded":
-            names = (row["grade"], row["grade"].removeprefix("'"))  # see `csv_bytes`
-            if row["reason"] or row["confidence"] not in (row.get(f"p_{name}") for name in names):
-                return False
-        elif row["grade"] or row["fruit"] or (row["reason"] and row["status"] == "no_fruit"):
-            return False
-    return True
+    return all(map(_is_our_row, table.to_dict("records")))
+
+
+def _is_our_row(row: Mapping[Any, str]) -> bool:
+    if row["status"] != "graded":
+        has_note = row["status"] != "unreadable" and row["reason"] not in ("", *REASONS.values())
+        return not (row["grade"] or row["fruit"] or has_note)
+    grade = row["grade"] if f"p_{row['grade']}" in row else row["grade"][1:]  # see `csv_bytes`
+    try:
+        expected = float(row[f"p_{grade}"]) * float(row.get("fruit_confidence") or 1)
+        return not row["reason"] and abs(float(row["confidence"]) - expected) < 0.002
+    except (KeyError, ValueError):
+        return False

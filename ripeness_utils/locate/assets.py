@@ -9,15 +9,13 @@ from scipy import ndimage
 from torch import Tensor
 
 from ..common.cache import digest
-from ..common.errors import WorkbookError
 from ..common.threads import chunks
 from ..data.dataset import Dataset
-from ..data.photos import WHOLE
-from ..data.pixels import decode, numbers
+from ..data.pixels import decode
+from ..data.sources.others import NOTHING
 from ..recipe import Recipe
 from . import drawings
-from .finder import NO_FRUIT
-from .masks import drawn_mask, free_masks
+from .masks import free_masks
 from .scenes import SceneAssets
 
 PER_GRADE = 150  # photos of each source; more show the locator nothing new
@@ -43,60 +41,16 @@ def backgrounds(data: Dataset, split: str, size: int) -> np.ndarray:
 
     Without the last, anything from a fruit's source would pass for a fruit.
     """
-    rows = _sample(data.maskable(split), ["source"], PATCHES).assign(box="")
+    rows = sample(data.maskable(split), ["source"], PATCHES).assign(box="")
     masks = free_masks(rows.assign(outline=_all_outlines(data, rows)), decode(rows, 64)[0])
     patches = rows.assign(box=[_clear_box(mask) for mask in masks]).query("box != ''")
-    others = data.others[data.others["split"] == split]
+    learnt = data.others["source"].isin(data.others.query("split == 'train'")["source"])
+    others = data.others[
+        learnt & (data.others["split"] == split) & (data.others["fruit"] == NOTHING)
+    ]
     photos = pd.concat([others, others, patches])  # twice, since they vary the most
     seed = 0 if split == "train" else int(digest(split), 16)
     return np.concatenate([decode(photos, size)[0], drawings.patterns(PATTERNS, size, seed)])
-
-
-def locator_assets(
-    data: Dataset, split: str, recipe: Recipe, device: str
-) -> tuple[SceneAssets, pd.DataFrame]:
-    """Fruit alone, fruit among its neighbours, and no fruit; with each photo's kind and weight."""
-    size = recipe.image_size * 5 // 4
-    rows = _sample(data.split(split), ["source", "grade"], PER_GRADE)
-    pixels = _masked(rows, size)
-    rows = rows.assign(masked=pixels[..., 3].any(axis=(1, 2)))
-    if split == "train" and not rows["masked"].any():
-        raise WorkbookError(
-            "The locator has no masks to learn from. Give a source polygons, or a white or plain "
-            "`ground`; or take [locator] out of the study."
-        )
-    # A fruit cut from a larger photo has neighbours that its own mask leaves out.
-    boxed = rows["outline"] != ""
-    wide = rows[boxed].assign(box=[_widened(box) for box in rows.loc[boxed, "box"]])
-    outlines = zip(_all_outlines(data, wide), wide["box"], strict=True)
-    masks = np.array([drawn_mask(text, size, numbers(box)) for text, box in outlines], bool)
-    empty = backgrounds(data, split, size)
-    photos = [
-        pixels,
-        _with_masks(decode(wide, size)[0], masks),
-        _with_masks(empty, np.zeros(empty.shape[:3], bool)),
-    ]
-
-    rows = rows.assign(pasted=np.where(boxed, 1, recipe.pasted) * rows["masked"])
-    fruit = pd.concat([rows, wide.assign(pasted=0.0)])
-    kinds = fruit["fruit"].map({name: k + 1 for k, name in enumerate(data.fruits)})
-    weights = even_weights(fruit, ["fruit", "source", "grade"]) * kinds.notna()
-    table = pd.concat(
-        [
-            fruit[["pasted", "masked"]].assign(kind=kinds.fillna(NO_FRUIT), weight=weights),
-            pd.DataFrame(
-                {"pasted": 0.0, "masked": True, "kind": NO_FRUIT, "weight": 0.5 / len(empty)},
-                range(len(empty)),
-            ),
-        ]
-    ).astype({"kind": int})
-    assets = SceneAssets(
-        torch.from_numpy(np.concatenate(photos)).to(device),
-        torch.tensor(table["pasted"].to_numpy()),
-        torch.from_numpy(empty).to(device),
-        torch.tensor(table["kind"].to_numpy() == NO_FRUIT),
-    )
-    return assets, table
 
 
 def grading_assets(
@@ -107,7 +61,7 @@ def grading_assets(
     They may not all fit in memory, so assets are gathered only for the rows that are drawn.
     """
     rows, least = data.split("train"), 0.1 if recipe.crop else 0.01
-    shares = [(_hardened(crops(part)[..., 3]) > 127).mean(axis=(1, 2)) for part in chunks(rows)]
+    shares = [(hardened(crops(part)[..., 3]) > 127).mean(axis=(1, 2)) for part in chunks(rows)]
     sure = np.concatenate(shares) > least
     # White would give the studio away, and with it the grades that only a studio has.
     pasted = sure * np.where(rows["ground"] == "white", recipe.pasted**0.25, recipe.pasted)
@@ -128,7 +82,7 @@ def grading_assets(
     def assets_of(drawn: Tensor) -> SceneAssets:
         places = drawn.numpy()
         photos, green = crops(rows.iloc[origins[places]]), places >= len(rows)
-        photos[..., 3] = _hardened(photos[..., 3])
+        photos[..., 3] = hardened(photos[..., 3])
         photos[~sure[origins[places]], ..., 3] = 255
         photos[green] = _greened(photos[green], *shades[places[green]].T[..., None, None])
         pasted = torch.tensor(table["pasted"].to_numpy()[places])
@@ -137,7 +91,7 @@ def grading_assets(
     return assets_of, table
 
 
-def _hardened(masks: np.ndarray) -> np.ndarray:
+def hardened(masks: np.ndarray) -> np.ndarray:
     """So that they leave no halo."""
     return (masks.astype(np.int16) * 4 - 512).clip(0, 255)
 
@@ -166,7 +120,7 @@ def even_weights(rows: pd.DataFrame, levels: list[str]) -> np.ndarray:
     return weights / weights.sum()
 
 
-def _sample(rows: pd.DataFrame, by: list[str], count: int) -> pd.DataFrame:
+def sample(rows: pd.DataFrame, by: list[str], count: int) -> pd.DataFrame:
     return rows.sort_values("checksum").groupby(by).head(count)
 
 
@@ -184,13 +138,6 @@ def _all_outlines(data: Dataset, rows: pd.DataFrame) -> pd.Series:
     outlined = data.manifest[data.manifest["outline"] != ""]
     joined = outlined.groupby("path")["outline"].agg("|".join).to_dict()
     return rows["path"].map(lambda path: joined.get(path, ""))
-
-
-def _widened(box: str) -> str:
-    start, end = np.reshape(numbers(box) or WHOLE, (2, 2))
-    sides = np.minimum((end - start) * 6 ** np.random.default_rng(int(digest(box), 16)).random(), 1)
-    corner = np.clip((start + end - sides) / 2, 0, 1 - sides)
-    return " ".join(map(str, [*corner, *(corner + sides).clip(max=1)]))
 
 
 def _clear_box(mask: np.ndarray) -> str:

@@ -83,7 +83,7 @@ def removals(removers: dict[str, Remover], frames: Sequence[Image.Image], captio
                 )
                 tiles += [
                     tile(boxed(frame, box_of(mask)), ["box"]),
-                    tile(boxed(splash, ()), ["splash"]),
+                    tile(boxed(splash), ["splash"]),
                 ]
             figures.append(figure(f"{caption}: {REMOVER_TITLES[name]}", tiles))
     return show(*figures)

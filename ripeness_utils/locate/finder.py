@@ -1,6 +1,6 @@
-"""What the locator and the background removers have in common: both find the fruit in a frame."""
+"""Frames to find fruit in, and the `Finder`, which finds just one: a remover, or no search."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -10,6 +10,9 @@ from PIL import Image
 from ..data.photos import WHOLE, Photo, open_photo, squeezed
 
 DETAIL = 640  # pixels to decode, so that a fruit on 2% of the frame still fills a crop
+WIDER = 1.25  # the picture that the detector is given, over those that it learnt from
+ZOOM = 1.5  # the frame that crops are cut from, over that picture
+MOST_FRUIT = 40  # in a photo
 NO_FRUIT = 0  # kind k + 1 is the study's k-th fruit
 REFUSE = 0.75  # the probability of no fruit; a small fruit in clutter often gets a half
 
@@ -19,7 +22,7 @@ class Found(NamedTuple):
 
     boxes: np.ndarray  # left, top, right and bottom, as shares of the frame
     kinds: np.ndarray  # the probability of no fruit, then of each fruit
-    crops: np.ndarray  # bytes of red, green and blue; the locator adds the fruit's mask
+    crops: np.ndarray  # bytes of red, green and blue; a search adds the fruit's mask
 
     @property
     def pixels(self) -> np.ndarray:
@@ -29,16 +32,29 @@ class Found(NamedTuple):
     def refused(self) -> np.ndarray:
         return self.kinds[:, NO_FRUIT] > REFUSE
 
-    def fruits(self, names: list[str]) -> np.ndarray:
-        return np.take(names, self.kinds[:, NO_FRUIT + 1 :].argmax(axis=1))
-
-    def box_texts(self) -> list[str]:
-        return [" ".join(f"{edge:.3f}" for edge in box) for box in self.boxes]
+    def fruits(self) -> np.ndarray:
+        return self.kinds[:, NO_FRUIT + 1 :].argmax(axis=1)
 
 
-def open_frame(photo: Photo) -> Image.Image:
-    frame = open_photo(photo, DETAIL)
-    return frame.reduce(max(1, min(frame.size) // DETAIL))  # only a JPEG decodes to size
+def box_text(box: Iterable[float]) -> str:
+    return " ".join(f"{edge:.3f}" for edge in box)
+
+
+def detail_for(size: int) -> int:
+    """The pixels to decode for `resized_frame`. At 256, an eighth of a 12-megapixel photo does."""
+    return round(1.4 * size)
+
+
+def open_frame(photo: Photo, detail: int = DETAIL) -> Image.Image:
+    frame = open_photo(photo, detail)
+    return frame.reduce(max(1, min(frame.size) // detail))  # only a JPEG decodes to size
+
+
+def resized_frame(frame: Image.Image, size: int) -> np.ndarray:
+    """For a detector that learnt at `size`. It keeps its shape, to the nearest 48 pixels."""
+    aspect = np.clip(frame.width / frame.height, 1 / 4, 4) ** np.array([0.5, -0.5])
+    width, height = (48 * max(round(side / 48), 1) for side in WIDER * ZOOM * size * aspect)
+    return np.array(frame.resize((width, height), Image.Resampling.BILINEAR))
 
 
 class Finder(Protocol):

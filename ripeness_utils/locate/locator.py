@@ -1,100 +1,119 @@
-"""The locator: a network that says where in a picture the fruit is, and which fruit, if any."""
+"""The locator: the detector proposes fruit, the verifier looks at each, and both must agree.
 
-import math
+It is all tensor arithmetic, with no loop over fruit, so that it can be part of an ONNX graph.
+"""
 
+from typing import NamedTuple
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..common.errors import WorkbookError
-from ..network import ImageModel, timm_model
-from ..recipe import Recipe
-from .finder import NO_FRUIT
-from .search import FIRST_LOOK
+from ..common.threads import TORCH_LOCK
+from ..network import to_images
+from .crops import cut, mipmap, square_windows, tight_windows
+from .decoding import SURE, Detections, detect
+from .detector import Detector
+from .verifier import FIRST_FRUIT, NOTHING, Verifier
 
-WIDTH = 32
-HEAD_START = 2.0  # logits for the few `akin` classes, against the hundreds of others
-MAX_HINT = 4.0  # logits, so that the backbone cannot overrule a head that is sure
-SPECK = 0.04  # a fruit under this share of the picture is to be found, but not yet named
-
-
-class Locator(ImageModel):
-    """Gives mask logits at the backbone's finest grid, and a logit per kind.
-
-    A study has few photos of other things, but a pretrained backbone knows a thousand kinds. So its
-    own odds on the recipe's `akin` classes are added as a hint. In training they are not, or the
-    head would lean on them.
-    """
-
-    akin: Tensor
-
-    def __init__(self, recipe: Recipe, fruits: int, *, pretrained: bool = False) -> None:
-        super().__init__(recipe, timm_model(recipe, pretrained))
-        self.sides.append(round(self.size * FIRST_LOOK))
-        classes = self.backbone.num_classes
-        if max(recipe.akin, default=-1) >= classes:
-            raise WorkbookError(f"`akin` goes past the {classes} classes of {recipe.backbone}.")
-        akin = torch.tensor([k in recipe.akin for k in range(classes)]) if recipe.akin else None
-        self.register_buffer("akin", akin, persistent=False)
-        maps, features = self.dry_run(self.pyramid, recipe)
-        self.head = _Head([level.shape[1] for level in maps], features.shape[1], 1 + fruits)
-        self.to(memory_format=torch.channels_last)
-
-    def pyramid(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
-        """The backbone's last four stages, from fine to coarse, and its pooled features."""
-        last, maps = self.backbone.forward_intermediates(self.scaled(images), indices=4)
-        return maps, self.backbone.forward_head(last, pre_logits=True)
-
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        maps, features = self.pyramid(images)
-        masks, kinds = self.head(maps, features)
-        if self.akin is None or self.training:
-            return masks, kinds
-        own = self.backbone.get_classifier()(features).float()
-        others, akin = (own.masked_fill(m, -math.inf).logsumexp(1) for m in (self.akin, ~self.akin))
-        hint = (others - akin - HEAD_START).clamp(-MAX_HINT, MAX_HINT)
-        return masks, kinds + F.pad(hint[:, None], (0, kinds.shape[1] - 1))
-
-    def outputs(self, images: Tensor) -> tuple[Tensor, ...]:
-        """Mask probabilities, and the kinds' logits."""
-        masks, kinds = self(images)
-        return masks[:, 0].sigmoid(), kinds
-
-    def loss(self, images: Tensor, masks: Tensor, kinds: Tensor, masked: Tensor) -> Tensor:
-        """`masked` is false for photos of a fruit whose place in them is not known."""
-        mask_logits, kind_logits = (logits.float() for logits in self(images))
-        truth = F.adaptive_avg_pool2d(masks, mask_logits.shape[2:]).flatten(1)
-        logits, area = mask_logits.flatten(1), truth.mean(dim=1)
-        # Dice counts a small fruit as much as a large one.
-        found = logits.sigmoid()
-        dice = 1 - (2 * (found * truth).sum(dim=1) + 1) / ((found + truth).sum(dim=1) + 1)
-        pixelwise = F.binary_cross_entropy_with_logits(logits, truth, reduction="none").mean(dim=1)
-        somewhere = F.softplus(-logits.topk(logits.shape[1] // 8).values).mean(dim=1)
-        where = torch.where(masked, 2 * pixelwise + dice * (area > 0), somewhere / 4)
-
-        kinds = kinds.masked_fill(masked & (area == 0), NO_FRUIT)  # it fell outside the picture
-        nameable = ~masked | (area == 0) | (area > SPECK)
-        what = F.cross_entropy(kind_logits, kinds, reduction="none", label_smoothing=0.02)
-        return (where + what * nameable).mean()
+CERTAIN = 0.98  # a verifier that is this sure of the kind overrules the detector
+DOUBT, CLEAR, COMPANY = 0.6, 3.0, 2.0  # logits: see `weigh`
 
 
-class _Head(nn.Module):
-    """Coarse stages know what a thing is and fine ones where it ends, so each feeds the next."""
+class Located(NamedTuple):
+    """A row per thing that was looked at, the detector's surest first."""
 
-    def __init__(self, stages: list[int], features: int, kinds: int) -> None:
+    found: Tensor  # true for those that are fruit
+    boxes: Tensor
+    fruits: Tensor
+    presence: Tensor  # the probability that it is that fruit
+    crops: Tensor  # to be graded: size × size × 4 bytes, of which the fourth is the mask
+    is_produce: Tensor  # just one: whether any of them is some fruit or vegetable
+
+
+class TensorModule(nn.Module):
+    """A module that can stand in for its ONNX program."""
+
+    @torch.inference_mode()
+    def run(self, **inputs: np.ndarray) -> list[np.ndarray]:
+        device = next(self.parameters()).device
+        with TORCH_LOCK:
+            tensors = {name: torch.tensor(value, device=device) for name, value in inputs.items()}
+            return [output.cpu().numpy() for output in self.eval()(**tensors)]
+
+
+class Proposer(TensorModule):
+    bunched: Tensor
+
+    def __init__(self, detector: Detector, bunched: list[bool], size: int) -> None:
+        """`size` is that of the verifier's crops."""
         super().__init__()
-        self.lateral = nn.ModuleList(_unit(channels, 1) for channels in stages)
-        self.blend = nn.ModuleList(_unit(WIDTH, 3) for _ in stages[1:])
-        self.mask = nn.Conv2d(WIDTH, 1, 1)
-        self.kind = nn.Sequential(nn.Dropout(0.2), nn.Linear(features, kinds))
+        self.detector, self.size = detector, size
+        self.register_buffer("bunched", torch.tensor(bunched), persistent=False)
 
-    def forward(self, maps: list[Tensor], features: Tensor) -> tuple[Tensor, Tensor]:
-        *finer, merged = (unit(level) for unit, level in zip(self.lateral, maps, strict=True))
-        for blend, level in zip(self.blend, reversed(finer), strict=True):
-            merged = level + F.interpolate(blend(merged), level.shape[2:], mode="bilinear")
-        return self.mask(merged), self.kind(features)
+    def propose(self, image: Tensor) -> tuple[Detections, Tensor, Tensor]:
+        """What the detector sees, a square crop of each, and the image's mipmap."""
+        small = F.interpolate(image, [side // 3 * 2 for side in image.shape[2:]], mode="bilinear")
+        seen, levels = detect(self.detector, small, self.bunched), mipmap(image, small)
+        return seen, cut(levels, seen.masks, square_windows(seen.boxes, image), self.size), levels
+
+    def forward(self, frame: Tensor) -> tuple[Tensor, ...]:
+        seen, crops, _ = self.propose(to_images(frame[None]))
+        return seen.boxes, seen.scores, seen.purity, crops
 
 
-def _unit(channels: int, kernel: int) -> nn.Module:
-    convolution = nn.Conv2d(channels, WIDTH, kernel, padding=kernel // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(WIDTH), nn.ReLU(inplace=True))
+class Locator(TensorModule):
+    def __init__(
+        self, detector: Detector, verifier: Verifier, bunched: list[bool], size: int, *, crop: bool
+    ) -> None:
+        """With `crop` off, the boxes are still found, but the crops are whole frames."""
+        super().__init__()
+        self.proposer, self.verifier = Proposer(detector, bunched, verifier.size), verifier
+        self.size, self.crop = size, crop
+
+    def forward(self, frame: Tensor, fruit: Tensor) -> Located:
+        """`frame` is as `resized_frame` gives it. `fruit` is the kind that it shows, or −1."""
+        image = to_images(frame[None])
+        seen, squares, levels = self.proposer.propose(image)
+        opinions = self.verifier(to_images(squares[..., :3]))
+        fruits, evidence = weigh(seen, opinions, self.verifier.least_purity, fruit)
+
+        # A faint peak beside a fruit is mostly its shadow or its stalk. Alone, it is a hard fruit.
+        passes = evidence > 0
+        found = passes & ((seen.scores >= SURE) | (passes.long().cumsum(dim=0) == 1))
+
+        whole = torch.cat([seen.boxes[:, :2] * 0, seen.boxes[:, 2:] * 0 + 1], dim=1)
+        windows = tight_windows(seen.boxes, image) if self.crop else whole
+        return Located(
+            found,
+            seen.boxes,
+            fruits,
+            evidence.sigmoid(),
+            cut(levels, seen.masks, windows, self.size),
+            opinions[:, NOTHING].amin(dim=0) < 0.4,
+        )
+
+
+def weigh(
+    seen: Detections, opinions: Tensor, least_purity: Tensor, named: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Each box's kind of fruit, and the logit that it is that. A kind that is `named` stands."""
+    surest, its_kind = opinions[:, FIRST_FRUIT:].max(dim=1)
+    is_named, is_certain = named >= 0, surest > CERTAIN
+    fruits = torch.where(is_certain, its_kind, seen.fruits)
+    same_kind = opinions.gather(1, FIRST_FRUIT + fruits[:, None])[:, 0]
+    agreement = torch.where(is_named, 1 - opinions[:, NOTHING], same_kind)
+    evidence = 2 * _logit(agreement) + _logit(seen.scores) - DOUBT
+
+    # Beside a clear fruit, a doubtful one is mostly its half-hidden neighbour.
+    evidence = evidence + COMPANY * (evidence.amax(dim=0) > CLEAR)
+    # A thing that is partly the one fruit and partly the other, as a mango is, is neither.
+    pure = 3 * (_logit(seen.purity, 1e-4) - _logit(least_purity))
+    evidence = torch.where(is_named | is_certain, evidence, evidence.minimum(pure))
+    return torch.where(is_named, named, fruits), evidence
+
+
+def _logit(probabilities: Tensor, least: float = 0.01) -> Tensor:
+    bounded = probabilities.clamp(least, 1 - least)  # so that neither network alone can decide
+    return (bounded / (1 - bounded)).log()

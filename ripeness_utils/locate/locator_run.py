@@ -1,10 +1,11 @@
-"""The locator's run: it learns from synthetic scenes, and then crops all of the study's photos."""
+"""The locator's run: the verifier learns, and then all of the study's photos are cropped."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,24 +17,31 @@ from ..common.cache import Record, digest
 from ..common.errors import WorkbookError
 from ..common.files import write_array
 from ..common.spreadsheets import write_csv
-from ..common.threads import chunks, in_threads
+from ..common.threads import in_threads
 from ..data.photos import UnreadablePhoto
 from ..data.pixels import photo_of
 from ..recipe import Recipe
+from ..runs.compiled import Program, Runnable, compile_module, fastest_predictor
 from ..runs.job import Job
 from ..train import TrainingData
-from .assets import locator_assets
-from .finder import Found, open_frame
-from .locator import Locator
-from .scenes import compose_scenes
-from .search import LocatorSearch
+from .boxes import area
+from .detector_run import DetectorRun
+from .finder import box_text, detail_for, open_frame, resized_frame
+from .locator import Located, Locator, Proposer, TensorModule
+from .verifier import Verifier
+from .verifier_data import balanced_weights, in_scenes, least_purity, proposals
 
-VALIDATION_SCENES = 384
+SCENES = 4000  # at most, beside the crops as they are
+WORTH_COMPILING = 3000  # photos; the export takes a quarter of a minute
 PHOTO_CHANGED = "A photo changed during this run. Run the command again."
+FREE_AXES = {"frame": (0, 1)}
 
 
 @dataclass(frozen=True)
 class LocatorRun(Job):
+    """Its own recipe and network are the verifier's."""
+
+    detector: DetectorRun
     grading: Recipe  # of the runs that take its crops
 
     @property
@@ -41,54 +49,73 @@ class LocatorRun(Job):
         return "locator"
 
     @property
-    def finished(self) -> bool:
-        return self.trained and self._predictions_record().is_valid() and self._crops_are_whole()
+    def first(self) -> DetectorRun:
+        return self.detector
 
-    def build(self, *, pretrained: bool = False) -> Locator:
-        return Locator(self.recipe, len(self.data.fruits), pretrained=pretrained)
+    @property
+    def finished(self) -> bool:
+        return (
+            self.trained
+            and self.detector.trained
+            and self._predictions_record().is_valid()
+            and self._crops_are_whole()
+        )
+
+    def build(self, *, pretrained: bool = False) -> Verifier:
+        return Verifier(self.recipe, len(self.data.fruits), pretrained=pretrained)
 
     def training_data(self, device: str) -> TrainingData:
-        recipe = self.recipe
-        assets_by_split = {
-            name: locator_assets(self.data, name, recipe, device) for name in ("train", "val")
-        }
+        recipe, size = self.recipe, self.detector.recipe.image_size
+        network = Proposer(self.detector.network(), self._bunched, recipe.image_size)
+        proposer = self._fastest(network, device, ["frame"])
+        crops, labels = proposals(self.data, "train", proposer, size)
+        generator, count = torch.Generator().manual_seed(0), min(SCENES, 2 * len(crops))
+        drawn = torch.multinomial(
+            balanced_weights(labels), count, True, generator=generator
+        ).numpy()
+        pixels = np.concatenate([crops[..., :3], in_scenes(self.data, crops[drawn], recipe)])
+        labels = pd.concat([labels, labels.iloc[drawn]], ignore_index=True)
+        torch.manual_seed(self.seed)  # for the very backbone that will be trained
+        backbone = self.untrained().to(device)
 
-        def scenes(
-            split: str, recipe: Recipe, generator: torch.Generator
-        ) -> Iterator[tuple[Tensor, ...]]:
-            assets, table = assets_by_split[split]
-            weights, kinds, masked = (
-                torch.tensor(table[c].to_numpy()) for c in ("weight", "kind", "masked")
-            )
+        def examples(pixels: np.ndarray, labels: pd.DataFrame) -> tuple[Tensor, Tensor]:
+            features, kinds = backbone.infer(pixels)[0], labels["kind"].to_numpy()
+            return torch.tensor(features, device=device), torch.tensor(kinds, device=device)
+
+        (features, kinds), weights = examples(pixels, labels), balanced_weights(labels)
+        val_crops, val_labels = proposals(self.data, "val", proposer, size)
+        val = examples(val_crops[..., :3], val_labels)
+
+        def batches(generator: torch.Generator) -> Iterator[tuple[Tensor, ...]]:
             for rows in draw_order(weights, recipe, generator).split(recipe.batch_size):
-                yield (
-                    *compose_scenes(assets, rows, recipe, generator),
-                    kinds[rows].to(device),
-                    masked[rows].to(device),
-                )
+                yield features[rows], kinds[rows]
 
-        few = recipe.model_copy(update={"epoch_photos": VALIDATION_SCENES})
-        fixed = list(scenes("val", few, torch.Generator().manual_seed(0)))
+        def validate(verifier: Verifier) -> dict[str, float]:
+            verifier.least_purity.fill_(least_purity(val_labels))  # to be saved with its weights
+            return {"val_loss": verifier.loss(*val).item()}
 
-        @torch.inference_mode()
-        def validate(locator: Locator) -> dict[str, float]:
-            return {"val_loss": float(np.mean([locator.loss(*batch).item() for batch in fixed]))}
+        return TrainingData(steps_per_epoch(len(labels), recipe), batches, validate)
 
-        steps = steps_per_epoch(len(assets_by_split["train"][1]), recipe)
-        return TrainingData(steps, lambda generator: scenes("train", recipe, generator), validate)
+    def locator(self) -> Locator:
+        size, crop = self.grading.image_size, self.grading.crop
+        return Locator(self.detector.network(), self.network(), self._bunched, size, crop=crop)
+
+    @property
+    def _bunched(self) -> list[bool]:
+        return [fruit in self.detector.recipe.bunched for fruit in self.data.fruits]
 
     @cached_property
     def photos(self) -> pd.DataFrame:
         """The study's photos, and then those of other things."""
-        return pd.concat([self.data.photos, self.data.others.assign(fruit="")], ignore_index=True)
+        return pd.concat([self.data.photos, self.data.others], ignore_index=True)
 
     def crops(self, rows: pd.DataFrame) -> np.ndarray:
         """Of rows of the manifest: red, green, blue and the fruit's mask."""
         return np.asarray(self._stored_crops()[self.data.photos.index.get_indexer(rows.index)])
 
     def located(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """`data.photos` and `data.others`, with the columns `found`, `called` and `refused`."""
-        columns = ["found", "called", "p_no_fruit", "refused"]
+        """`data.photos` and `data.others`, with what was found in each."""
+        columns = ["found", "called", "count", "presence", "refused"]
         table = pd.read_csv(self.folder / "predictions.csv", keep_default_na=False)[columns]
         photos, others = self.data.photos, self.data.others
         return (
@@ -97,33 +124,51 @@ class LocatorRun(Job):
         )
 
     def save_predictions(self, device: str) -> None:
-        locator, seen = LocatorSearch(self.predictor(device), self.grading.crop), []
+        locator, seen = self._fastest(self.locator(), device, ["frame", "fruit"]), []
 
-        def locate(rows: pd.DataFrame) -> Found:
-            try:
-                frames = [open_frame(photo_of(row)) for row in rows.itertuples()]
-            except UnreadablePhoto:
-                raise WorkbookError(PHOTO_CHANGED) from None
-            return locator.find(frames, self.grading.image_size)
+        def locate(row: Any) -> tuple[dict[str, Any], np.ndarray]:
+            """A label is taken to be that of the largest fruit, or else of the best guess."""
+            each = Located(*map(torch.tensor, locator.run(**self._inputs(row))))
+            main = int((area(each.boxes) * each.presence * each.found).argmax())
+            findings = {
+                "found": "|".join(map(box_text, each.boxes[each.found].tolist())),
+                "called": self.data.fruits[each.fruits[main]],
+                "count": int(each.found.sum()),
+                "presence": round(float(each.presence.max()), 4),
+                "refused": not each.found.any(),
+            }
+            return findings, each.crops[main].numpy()
 
         def crops() -> Iterator[np.ndarray]:
-            for found in in_threads(locate, chunks(self.photos, 8)):
-                seen.append(found._replace(crops=np.empty(0)))
-                yield found.crops
+            for findings, crop in in_threads(locate, self.photos.itertuples()):
+                seen.append(findings)
+                yield crop[None]
 
         for file in set(self.folder.glob("crops-*")) - set(self.folder.glob(f"{self._stem()}-*")):
             with suppress(PermissionError):  # Windows keeps a file that is mapped
                 file.unlink()
         write_array(self._crops_file(), crops(), len(self.photos))
-        found = Found(*map(np.concatenate, zip(*seen, strict=True)))
-        table = self.photos[["source", "name", "split", "fruit"]].assign(
-            found=found.box_texts(),
-            called=found.fruits(self.data.fruits),
-            p_no_fruit=found.kinds[:, 0],
-            refused=found.refused(),
-        )
+        table = self.photos[["source", "name", "split", "fruit"]].join(pd.DataFrame(seen))
         write_csv(self.folder / "predictions.csv", table)
         self._predictions_record().write([self.folder / "predictions.csv"])
+
+    def _inputs(self, row: Any) -> dict[str, np.ndarray]:
+        size = self.detector.recipe.image_size
+        try:
+            frame = resized_frame(open_frame(photo_of(row), detail_for(size)), size)
+        except UnreadablePhoto:
+            raise WorkbookError(PHOTO_CHANGED) from None
+        return {"frame": frame, "fruit": np.array(-1, np.int64)}
+
+    def _fastest(self, module: TensorModule, device: str, inputs: list[str]) -> Runnable:
+        if len(self.photos) < WORTH_COMPILING:
+            return module.to(device)
+        samples = [
+            {k: self._inputs(row)[k] for k in inputs} for row in self.photos[:2].itertuples()
+        ]
+        return fastest_predictor(
+            module, device, lambda: Program(compile_module(module, samples, FREE_AXES))
+        )
 
     def _stem(self) -> str:
         return f"crops-{digest(self._predictions_record().inputs)[:8]}"

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ..network import ImageModel, timm_model
 from ..recipe import Recipe
-from .locator import Locator
+from .segmenter import Segmenter
 
 PROPOSALS = 64  # per picture; the usual 512 are for scenes with dozens of things in them
 
@@ -63,7 +63,7 @@ class MaskRcnn(ImageModel):
 
 def build_remover(name: str, recipe: Recipe, *, pretrained: bool = False) -> ImageModel:
     if name == "fast":
-        return Locator(recipe, 1, pretrained=pretrained)
+        return Segmenter(recipe, 1, pretrained=pretrained)
     return MaskRcnn(recipe, pretrained=pretrained)
 
 

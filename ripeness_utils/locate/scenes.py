@@ -28,7 +28,6 @@ class SceneAssets:
     photos: Tensor  # N × H × W × 4 bytes; the fourth is the fruit's mask
     pasted: Tensor  # per photo, the probability that it leaves its own background
     backgrounds: Tensor  # M × H × W × 3 bytes, with no fruit
-    empty: Tensor | None = None  # the photos that hold no fruit, and can be seen from anywhere
 
     @cached_property
     def spots(self) -> Tensor:
@@ -122,7 +121,6 @@ def compose_scenes(
 
     _decoys(canvas, assets, sampler)
     overlay(held, hands, 1.6, sampler.between(-0.2, 0.2, 2) + torch.tensor([0, 0.2]))
-    # Only for the locator, which must find a black banana too.
     fading = torch.where(sampler.some(recipe.faded) & pasted, sampler.between(0.4, 0.95), 0)
     bunch = pasted & sampler.some(recipe.bunches)
     for share in (1, 0.7, 0.4):
@@ -148,7 +146,7 @@ def compose_scenes(
         1.6,
         sampler.between(-0.2, 0.2, 2) - torch.tensor([0, 0.75]),
     )
-    return _photographed(canvas.images, recipe, sampler), canvas.masks
+    return photographed(canvas.images, recipe, generator), canvas.masks
 
 
 def _decoys(canvas: _Canvas, assets: SceneAssets, sampler: _Sampler) -> None:
@@ -189,11 +187,7 @@ def _pose(
 ) -> tuple[_Pose, Tensor]:
     """Where each fruit goes, and its length as a share of the scene's side."""
     centre, extent = assets.spots[rows].split([2, 1], dim=1)
-    if assets.empty is not None:
-        empty = assets.empty[rows, None]
-        extent = torch.where(empty, sampler.between(0.1, 0.7, 1), extent)
-        centre = torch.where(empty, sampler.between(-1, 1, 2) * (1 - extent), centre)
-    # Half of the scenes are close-ups, as the locator's second look and the grader's crops are.
+    # Half of the scenes are close-ups, as the grader's crops are.
     smallest = torch.where(
         sampler.some(0.5), recipe.smallest, max(recipe.smallest, recipe.largest / 2)
     )
@@ -223,9 +217,9 @@ def _warped(pictures: Tensor, warp: Tensor, size: int) -> tuple[Tensor, Tensor]:
     return F.grid_sample(to_images(pictures), within, align_corners=False), inside[:, None]
 
 
-def _photographed(images: Tensor, recipe: Recipe, sampler: _Sampler) -> Tensor:
+def photographed(images: Tensor, recipe: Recipe, generator: torch.Generator) -> Tensor:
     """Light and lens. They change the background too, which is how to tell them from peel."""
-    device, size = images.device, images.shape[-1]
+    device, size, sampler = images.device, images.shape[-1], _Sampler(generator, len(images))
     if (blurred := sampler.some(BLURRED)).any():
         coarse = F.interpolate(
             images[blurred], round(size / sampler.between(1.3, 3)[0].item()), mode="bilinear"

@@ -1,6 +1,6 @@
-"""From a photo to its fruit, in two looks: one at the whole frame, and one close up.
+"""From a photo to one fruit, in two looks by a `Segmenter`: at the whole frame, and close up.
 
-Training photos and a user's photos both come this way, so the grader learns on the crops it gets.
+Saved graders of format 2 depend on every number here. The `fast` remover uses it too.
 """
 
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ DOUBT = 1.0  # logits held against the first look, where the close one finds no 
 
 @dataclass(frozen=True)
 class LocatorSearch:
-    """The `Finder` of a study with a locator."""
+    """The `Finder` of a format 2 grader with a locator."""
 
     locator: Predictor
     crop: bool = True

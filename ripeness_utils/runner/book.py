@@ -20,6 +20,7 @@ from ..data.sources.base import Places
 from ..evaluation.ablation import Ablation
 from ..evaluation.results import Results
 from ..locate.clutter import Clutter
+from ..locate.detector_run import DetectorRun
 from ..locate.inputs import CutOutInputs, LocatedInputs
 from ..locate.locator_run import LocatorRun
 from ..locate.remover_run import RemoverRun
@@ -36,7 +37,7 @@ from .project import ABLATION, PAPER, locate, project_folder, results_name, stud
 LEFT_OUT = "not_run.json"
 NO_MASKS = (
     "No training photo has an outline or a plain background for the locator to learn from. "
-    "So whole frames are graded, and no photo is refused."
+    "So whole frames are graded."
 )
 NO_MANGOES = (
     f"{PAPER} is left out, since it checks findings about mangoes. Any study with [cells] gets "
@@ -81,8 +82,10 @@ class Workbook:
         return self._locator_for(next(iter(self.study.variants().values())).recipe)
 
     def _locator_for(self, grading: Recipe) -> LocatorRun | None:
-        recipe = self.study.locator
-        return LocatorRun(self.data, recipe, 0, self.folder, grading) if recipe else None
+        if (recipe := self.study.locator) is None:
+            return None
+        detector, own = DetectorRun(self.data, recipe, 0, self.folder), self.study.verifier
+        return LocatorRun(self.data, own.recipe(recipe), 0, self.folder, detector, grading)
 
     def _inputs(self, recipe: Recipe) -> Inputs:
         if locator := self._locator_for(recipe):

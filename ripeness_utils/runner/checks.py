@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..common.errors import WorkbookError, refuse_unknown
 from ..heads import Head
-from ..locate.locator import Locator
+from ..locate.detector import Detector
 from ..metrics import DECODERS
 from ..parts import BACKBONES, Parts, build_network, errors_in_file
 from ..recipe import Recipe
@@ -44,7 +44,7 @@ def check_networks(study: Study, parts: Parts) -> None:
         _check_name(recipe, [])
     with torch.device("meta"):  # tries the image size without allocating any weights
         if study.locator:
-            Locator(study.locator, 1)
+            Detector(study.locator, 1)
     for variant in study.variants().values():
         recipe = variant.recipe
         _check_name(recipe, [*BACKBONES, *parts.backbones])

@@ -66,7 +66,7 @@ def write_report(book: Workbook, *, photos: bool) -> Path:
     runs, folder = [run for run in book.all_runs if run.trained], book.results_folder
     jobs = [
         *runs,
-        *filter(None, [book.locator]),
+        *(book.locator.with_earlier() if book.locator else []),
         *(job for job in book.removers.values() if job.trained),
     ]
     used = {*book.data.photos["source"], *book.data.others["source"], *book.data.outlined["source"]}

@@ -2,16 +2,24 @@
 
 import sys
 import warnings
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from ..network import ImageModel
 
 LARGEST = 50_000_000  # parameters; a VGG would take longer to compile than it saves
 SLOWER = "So torch runs the networks, which gives the same grades more slowly."
+
+
+class Runnable(Protocol):
+    """A torch module or its ONNX program: from named arrays to arrays."""
+
+    def run(self, **inputs: np.ndarray) -> list[np.ndarray]: ...
 
 
 class Predictor(Protocol):
@@ -22,40 +30,67 @@ class Predictor(Protocol):
     def infer(self, pixels: np.ndarray) -> list[np.ndarray]: ...
 
 
-class Compiled:
-    """It keeps to one core: a thread per batch of photos beats several on one small network."""
+class Program:
+    """It keeps to one core: a thread per photo beats several on one small network."""
 
-    def __init__(self, program: bytes, size: int) -> None:
+    def __init__(self, program: bytes) -> None:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         self._session = onnxruntime.InferenceSession(program, options, ["CPUExecutionProvider"])
+
+    def run(self, **inputs: np.ndarray) -> list[np.ndarray]:
+        return self._session.run(None, {k: np.asarray(v, order="C") for k, v in inputs.items()})
+
+
+class Compiled(Program):
+    def __init__(self, program: bytes, size: int) -> None:
+        super().__init__(program)
         self.size = size
 
     def infer(self, pixels: np.ndarray) -> list[np.ndarray]:
-        return self._session.run(None, {"pixels": np.ascontiguousarray(pixels)})
+        return self.run(pixels=pixels)
 
 
 class ExportFailed(Exception):
     """Users choose their own backbones and write their own heads, and not all can be exported."""
 
 
-def is_worth_compiling(network: "ImageModel") -> bool:
+def is_worth_compiling(network: "nn.Module") -> bool:
     return sum(p.numel() for p in network.parameters()) <= LARGEST
 
 
-def compile_network(network: "ImageModel") -> bytes:
-    """An ONNX program that was seen to give the network's own outputs."""
-    noise = np.random.default_rng(0)
-    samples = [noise.integers(0, 256, (3, side, side, 3), np.uint8) for side in network.sides]
+def compile_module(
+    module: "nn.Module",
+    samples: Sequence[Mapping[str, np.ndarray]],
+    free_axes: Mapping[str, Sequence[int]],
+    outputs: Sequence[str] | None = None,
+) -> bytes:
+    """An ONNX program that was seen to give the module's own outputs for the `samples`."""
+    import torch
+
+    tensors = [{name: torch.tensor(value) for name, value in each.items()} for each in samples]
+    free = {
+        name: dict.fromkeys(free_axes.get(name, ()), torch.export.Dim.AUTO) for name in samples[0]
+    }
     try:
-        program = _exported(network, samples[0][:2])
-        compiled = Compiled(program, network.size)
-        for pixels in samples:
-            for ours, theirs in zip(compiled.infer(pixels), network.infer(pixels), strict=True):
-                if not np.allclose(ours, theirs, 1e-3, 1e-3 * np.abs(theirs).max()):
-                    raise ValueError("the exported network gives other answers")
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            exported: Any = torch.onnx.export(
+                module.eval(),
+                tuple(tensors[0].values()),
+                input_names=list(free),
+                output_names=outputs,
+                dynamic_shapes=list(free.values()),
+                verbose=False,
+            )
+            expected = [module(*inputs.values()) for inputs in tensors]
+        for node in exported.model.graph.all_nodes():
+            node.metadata_props.clear()  # stack traces, with the paths of this computer
+        compiled = Program(program := exported.model_proto.SerializeToString())
+        for inputs, theirs in zip(samples, expected, strict=True):
+            if not all(map(_agree, compiled.run(**inputs), (each.numpy() for each in theirs))):
+                raise ValueError("the exported network gives other answers")
     except Exception as error:
         cause = error.__cause__ or error  # the exporter wraps it in a page of advice
         summary = f"{type(cause).__name__}: {cause}".splitlines()[0][:160]
@@ -63,7 +98,13 @@ def compile_network(network: "ImageModel") -> bytes:
     return program
 
 
-def _exported(network: "ImageModel", pixels: np.ndarray) -> bytes:
+def _agree(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    """A byte may be rounded the other way."""
+    slack = 1 if theirs.dtype == np.uint8 else 5e-3 * np.abs(theirs).max()
+    return ours.shape == theirs.shape and np.allclose(ours, theirs, 1e-3, slack)
+
+
+def compile_network(network: "ImageModel") -> bytes:
     import torch
 
     from ..network import to_images
@@ -76,28 +117,18 @@ def _exported(network: "ImageModel", pixels: np.ndarray) -> bytes:
         def forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, ...]:
             return self.network.outputs(to_images(pixels))
 
-    free_axes = (0, 1, 2) if len(network.sides) > 1 else (0,)  # photos, height and width
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        exported = torch.onnx.export(
-            FromPixels(network).eval(),
-            (torch.from_numpy(pixels),),
-            input_names=["pixels"],
-            dynamic_shapes=[dict.fromkeys(free_axes, torch.export.Dim.DYNAMIC)],
-            verbose=False,
-        )
-    assert exported is not None
-    for node in exported.model.graph.all_nodes():
-        node.metadata_props.clear()  # stack traces, with the paths of this computer
-    return exported.model_proto.SerializeToString()
+    noise = np.random.default_rng(0).integers(0, 256, (3, network.size, network.size, 3), np.uint8)
+    samples = [{"pixels": noise[:2]}, {"pixels": noise}]
+    return compile_module(FromPixels(network), samples, {"pixels": [0]})
 
 
-def fastest_predictor(
-    network: "ImageModel", device: str, program: Callable[[], bytes]
-) -> Predictor:
+def fastest_predictor[T: "nn.Module", U](
+    network: T, device: str, compiled: Callable[[], U]
+) -> T | U:
     """For thousands of photos, read in threads."""
     try:
         if device == "cpu" and is_worth_compiling(network):
-            return Compiled(program(), network.size)
+            return compiled()
     except ExportFailed as error:
         print(f"Note: {error} {SLOWER}", file=sys.stderr)
     return network.to(device)

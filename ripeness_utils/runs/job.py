@@ -21,7 +21,7 @@ from ..data.dataset import Dataset
 from ..network import ImageModel
 from ..recipe import Recipe
 from ..train import TrainingData, TrainingState, fit, start
-from .compiled import Predictor, compile_network, fastest_predictor
+from .compiled import Compiled, Predictor, compile_network, fastest_predictor
 
 WEIGHTS_FILE, HISTORY_FILE = "weights.safetensors", "history.csv"
 
@@ -57,6 +57,10 @@ class Job:
 
     def save_predictions(self, device: str) -> None:
         raise NotImplementedError
+
+    def with_earlier(self) -> list["Job"]:
+        """Itself, and all that has to be trained before it."""
+        return [self, *(self.first.with_earlier() if self.first else [])]
 
     def chosen_code(self) -> list[object]:
         """The functions and classes that it picks by name, such as its head."""
@@ -151,4 +155,5 @@ class Job:
         return file.read_bytes()
 
     def predictor(self, device: str) -> Predictor:
-        return fastest_predictor(self.network(), device, self.program)
+        size = self.recipe.image_size
+        return fastest_predictor(self.network(), device, lambda: Compiled(self.program(), size))

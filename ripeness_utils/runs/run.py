@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +21,7 @@ from ..metrics import DECODERS, score
 from ..network import Backbone, Network
 from ..recipe import Recipe
 from ..train import TrainingData
-from .compiled import Predictor, compile_network, fastest_predictor
+from .compiled import Compiled, Predictor, compile_network, fastest_predictor
 from .inputs import Inputs
 from .job import Job
 
@@ -140,7 +139,9 @@ class Run(Job):
         """A network's probabilities and features for rows of the manifest."""
         predictor: Predictor = network.to(device)
         if len(rows) > WORTH_COMPILING:
-            predictor = fastest_predictor(network, device, partial(compile_network, network))
+            predictor = fastest_predictor(
+                network, device, lambda: Compiled(compile_network(network), network.size)
+            )
         self.pixels(rows[:1])  # any cache is filled once, before the threads want it
         outputs = in_threads(lambda some: predictor.infer(self.pixels(some))[:2], chunks(rows, 16))
         return [np.concatenate(column) for column in zip(*outputs, strict=True)]

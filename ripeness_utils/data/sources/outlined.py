@@ -14,6 +14,8 @@ from .base import OUTSIDE, Listing, Places, Specimen, box_text
 from .download import Unavailable
 from .labelled import Labelled
 
+TOO_SMALL = "its box is under"
+
 
 class Coco(Labelled):
     """One specimen per annotated box, in photos of many fruit."""
@@ -56,7 +58,7 @@ class Coco(Labelled):
         more = {"box": box_text(box["bbox"], (image["width"], image["height"]))}
         more["outline"] = _outline(box.get("segmentation"), image["width"], image["height"])
         if min(width, height) < self.min_side:
-            more["reason"] = f"its box is under {self.min_side} pixels across"
+            more["reason"] = f"{TOO_SMALL} {self.min_side} pixels across"
         elif not (1 - width < x < image["width"] - 1 and 1 - height < y < image["height"] - 1):
             more["reason"] = OUTSIDE
         run = f"run {place // self.run_length + 1}"

@@ -1,0 +1,152 @@
+"""What the grader finds and what it refuses, with its mistakes."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+from IPython.display import HTML
+from markupsafe import Markup
+from pandas.io.formats.style import Styler
+from PIL import Image
+
+from ..common.html import figure, image, say, show, table
+from ..common.words import counted
+from ..data.gallery import TILE, boxed, jpeg, tile
+from ..data.photos import thumbnail
+from ..data.picks import taking_turns
+from ..data.pixels import numbers, photo_of
+from ..evaluation.ensemble import Ensemble
+from ..plots import grade_colours
+from .card import described
+from .detection_test import f1
+from .drawing import annotated
+from .verdict import Row
+
+WIDE = 230  # pixels on the page, for a photo of several fruit
+
+
+def outlined_scores(photos: pd.DataFrame) -> Styler | HTML:
+    if photos.empty:
+        return say("No test photo has all of its fruit outlined.")
+    rows = photos.groupby("source")[["hits", "missed", "false"]].sum()
+    rows = rows.assign(
+        Photos=photos.groupby("source").size(), F1=[f1(p) for _, p in photos.groupby("source")]
+    )
+    titles = {"source": "Source", "hits": "Found", "missed": "Missed", "false": "False boxes"}
+    return table(rows.reset_index().rename(columns=titles), "Boxes against people's outlines")
+
+
+def pile_scores(piles: pd.DataFrame) -> Styler | HTML:
+    if piles.empty:
+        return say("No test fruit can be cut out for a pile.")
+    excess = np.sign(piles["count"] - piles["staged"])
+    shares = {"Too few": excess < 0, "Exactly right": excess == 0, "Too many": excess > 0}
+    rows = (
+        pd.DataFrame(shares).groupby(piles["staged"].astype(str).rename("Fruit in the pile")).mean()
+    )
+    return table(rows.reset_index(), f"The count in {len(piles)} staged piles", "{:.0%}")
+
+
+def counting_answer(photos: pd.DataFrame, piles: pd.DataFrame) -> list[str]:
+    lines = []
+    if len(photos):
+        lines.append(
+            f"On {counted(len(photos), 'outlined test photo')}, "
+            f"its boxes reach an F1 of {f1(photos):.2f}."
+        )
+    if len(piles):
+        exact = (piles["count"] == piles["staged"]).mean()
+        lines.append(f"It counts {exact:.0%} of {len(piles)} staged piles exactly.")
+    return lines
+
+
+def counting_examples(photos: pd.DataFrame, piles: pd.DataFrame, grades: list[str]) -> HTML:
+    faults = (photos["missed"] + photos["false"]).sort_values(ascending=False)
+    galleries = {
+        "Test photos, picked at random": photos.sample(frac=1, random_state=0)[:3],
+        "Those with the most missed fruit and false boxes": photos.loc[
+            faults[faults > 0].index[:3]
+        ],
+        "Staged piles": piles[::-1].drop_duplicates("staged")[:3],
+        "Piles that were counted wrongly": piles[piles["count"] != piles["staged"]][:3],
+    }
+
+    def pictures(rows: pd.DataFrame) -> Iterable[Markup]:
+        frames = (
+            rows["picture"] if "picture" in rows else (thumbnail(p, 2 * WIDE) for p in rows["path"])
+        )
+        return (_drawn(*pair, grades) for pair in zip(frames, rows["rows"], strict=True))
+
+    return show(
+        *(figure(caption, pictures(rows)) for caption, rows in galleries.items() if len(rows))
+    )
+
+
+def _drawn(frame: Image.Image, rows: Sequence[Row], grades: list[str]) -> Markup:
+    picture = jpeg(annotated(frame, rows, grade_colours(grades)))
+    return image(picture, "jpeg", counted(rows[0]["count"], "box"), f"width:{WIDE}px")
+
+
+def own_refusals(photos: pd.DataFrame) -> Styler:
+    """A fruit that was cut from a larger photo is left out: no user takes such a photo."""
+    by_source = photos[photos["box"] == ""].groupby(["split", "source"], sort=False)["refused"]
+    rows = (
+        by_source.agg(Photos="size", Refused="mean")
+        .reset_index()
+        .rename(columns={"source": "Source"})
+    )
+    return table(rows, "Test fruit that are refused", {"Refused": "{:.1%}"}, sections="split")
+
+
+def refusals(ensemble: Ensemble, others: pd.DataFrame) -> Styler | HTML:
+    fruits, rows = ensemble.results.data.fruits, []
+    for name, photos in described(ensemble, others[~others["fruit"].isin(fruits)]):
+        taken = photos["called"].where(~photos["refused"])
+        row = {"Photos": f"{name} ({len(photos)})", "Refused": photos["refused"].mean()}
+        if ensemble.results.study.locator:
+            row |= {f"Taken for a {fruit}": (taken == fruit).mean() for fruit in fruits}
+        rows.append(row)
+    if not rows:
+        return say("There are no photos of other things to try it on.")
+    return table(
+        pd.DataFrame(rows), "Photos that should be refused, and were not trained on", "{:.1%}"
+    )
+
+
+def ungraded_fruit(ensemble: Ensemble, others: pd.DataFrame) -> Styler | HTML:
+    rows = []
+    for name, photos in described(
+        ensemble, others[others["fruit"].isin(ensemble.results.data.fruits)]
+    ):
+        right = ~photos["refused"] & (photos["called"] == photos["fruit"])
+        rows.append(
+            {"Photos": f"{name} ({len(photos)})", "Refused": photos["refused"].mean()}
+            | {
+                "The right kind": right.mean(),
+                "And just one": (right & (photos["count"] == 1)).mean(),
+            }
+        )
+    return table(pd.DataFrame(rows), "Fruit from other sources", "{:.1%}") if rows else show()
+
+
+def mistakes(ensemble: Ensemble, others: pd.DataFrame) -> HTML:
+    is_fruit = others["fruit"].isin(ensemble.results.data.fruits)
+    fruit = pd.concat(
+        [others[is_fruit], ensemble.tested.query("box == ''").drop_duplicates("group")]
+    )
+    galleries = {
+        "Fruit that was refused": fruit[fruit["refused"]],
+        "Other things that were taken for fruit": others[
+            ~is_fruit & ~others["refused"]
+        ].sort_values("presence", ascending=False),
+    }
+
+    def tiles(photos: pd.DataFrame) -> Iterable[Markup]:
+        for row in taking_turns(photos, "source")[:12].itertuples():
+            boxes = map(numbers, filter(None, str(row.found).split("|")))
+            called = [] if row.refused else [f"called: {row.called}"]
+            yield tile(
+                boxed(thumbnail(photo_of(row), 2 * TILE), *boxes), [str(row.source), *called]
+            )
+
+    return show(*(figure(caption, tiles(rows)) for caption, rows in galleries.items() if len(rows)))

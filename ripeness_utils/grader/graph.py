@@ -1,0 +1,96 @@
+"""The whole grader as one torch module, from a resized frame to its fruit and their grades.
+
+It is exported as grader.onnx, so nothing here may loop over fruit or branch on what it sees.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ..locate.locator import Located, Locator, TensorModule
+from ..network import to_images
+from .spec import Spec
+from .verdict import Status
+
+FAINT = 8  # of 255: differences as small as this are a JPEG's noise
+
+
+class GradingGraph(TensorModule):
+    def __init__(self, spec: Spec, networks: Mapping[str, Any]) -> None:
+        """`networks` are by the names in `spec.parts()`."""
+        super().__init__()
+        self.spec = spec
+        self.members: Any = nn.ModuleList(networks[f"members.{k}"] for k in range(spec.members))
+        if spec.locator:
+            bunched = [fruit in spec.bunched for fruit in spec.fruits]
+            finders = networks["locator"], networks["verifier"]
+            self.locator = Locator(*finders, bunched, spec.network.image_size, crop=spec.crop)
+        else:
+            self.novelty = networks["novelty"]
+
+    def forward(self, frame: Tensor, fruit: Tensor) -> tuple[Tensor, ...]:
+        """The fields of a `Verdict`. `fruit` is the kind that the user has named, or −1."""
+        if self.spec.locator:
+            located = self.locator(frame, fruit)
+            raw, _, *days = self.ensemble(located.crops[..., :3])
+            why_not = torch.where(located.is_produce, Status.OTHER_PRODUCE, Status.NOTHING)
+        else:
+            raw, _, *days = self.ensemble(frame[None])
+            located = _whole_frame(frame, fruit, self.novelty(to_images(frame[None])))
+            why_not = torch.tensor(Status.UNFAMILIAR)
+
+        status = torch.where(located.found.int().sum() > 0, Status.GRADED, why_not)
+        if self.spec.needs_colour:
+            status = torch.where(has_colour(frame), status, Status.NO_COLOUR)
+        status = torch.where(_is_blank(frame), Status.NOTHING, status)
+
+        calibration = self.spec.calibration
+        probabilities = (raw.clamp(min=1e-12).log() / calibration.temperature).softmax(1).float()
+        grades = (probabilities.cumsum(dim=1)[:, :-1] < 0.5).long().sum(dim=1)  # the median
+        return (
+            status,
+            located.found & (status == Status.GRADED),
+            located.boxes,
+            located.fruits,
+            located.presence,
+            probabilities,
+            grades,
+            plausible_grades(probabilities, grades, calibration.threshold),
+            torch.cat([_score(raw.float()), *days], dim=1),
+            located.crops[..., :3],
+        )
+
+    def ensemble(self, crops: Tensor) -> list[Tensor]:
+        """The members' mean outputs: probabilities, features, and any days."""
+        images = to_images(crops)
+        outputs = zip(*(member.outputs(images) for member in self.members), strict=True)
+        return [torch.stack(each).mean(dim=0) for each in outputs]
+
+
+def plausible_grades(probabilities: Tensor, grades: Tensor, threshold: float) -> Tensor:
+    """The median, each grade that reaches the threshold, and all between them."""
+    named = (probabilities >= threshold) | (torch.arange(probabilities.shape[1]) == grades[:, None])
+    so_far = named.long().cumsum(dim=1)
+    return (so_far > 0) & (so_far - named.long() < so_far[:, -1:])
+
+
+def has_colour(frame: Tensor) -> Tensor:
+    pixels = frame[::4, ::4].float()
+    return (pixels - pixels.mean(dim=2, keepdim=True)).abs().max() > FAINT / 2
+
+
+def _is_blank(frame: Tensor) -> Tensor:
+    pixels = frame[::4, ::4].float()
+    return (pixels - pixels[:1, :1]).abs().max() < FAINT
+
+
+def _score(probabilities: Tensor) -> Tensor:
+    return probabilities @ torch.arange(probabilities.shape[1]).float()[:, None]
+
+
+def _whole_frame(frame: Tensor, fruit: Tensor, is_familiar: Tensor) -> Located:
+    box, crops = torch.tensor([[0.0, 0.0, 1.0, 1.0]]), F.pad(frame[None], (0, 1))
+    return Located(is_familiar, box, fruit[None], torch.ones(1), crops, torch.tensor(False))

@@ -1,0 +1,99 @@
+"""What a grader says of one photo, and how that becomes rows of its table."""
+
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..days.predictor import DaysPredictor
+from ..days.survival import peel_colours
+from ..locate.finder import box_text
+from ..metrics import score
+from .spec import Spec
+
+Row = dict[str, Any]
+
+
+class Status:
+    GRADED, NOTHING, OTHER_PRODUCE, UNFAMILIAR, NO_COLOUR = range(5)
+
+
+REASONS = {
+    Status.NOTHING: "no fruit was found",
+    Status.OTHER_PRODUCE: "this seems to be no fruit that this grader knows",
+    Status.UNFAMILIAR: "this is unlike all the photos that this grader learnt from",
+    Status.NO_COLOUR: "the photo has no colour, which this grader needs",
+}
+
+
+class Verdict(NamedTuple):
+    """The outputs of grader.onnx. All but the first have a row per thing that it looked at."""
+
+    status: np.ndarray  # one `Status`
+    found: np.ndarray  # true for those that are fruit to be graded
+    boxes: np.ndarray  # left, top, right and bottom, as shares of the frame
+    fruits: np.ndarray  # places in the grader's `fruits`, or −1 if it cannot tell
+    presence: np.ndarray  # the probability that it is that fruit at all
+    probabilities: np.ndarray  # of each grade, if it is
+    grades: np.ndarray
+    plausible: np.ndarray  # true for each grade that is
+    cues: np.ndarray  # for the days that are left
+    crops: np.ndarray  # what was graded
+
+    def in_reading_order(self) -> "Verdict":
+        """The found fruit alone, from left to right."""
+        rows = np.flatnonzero(self.found)
+        rows = rows[np.argsort(self.boxes[rows, 0] + self.boxes[rows, 2], kind="stable")]
+        return Verdict(self.status, *(column[rows] for column in self[1:]))
+
+
+def fruit_rows(verdict: Verdict, spec: Spec, days: DaysPredictor, storage: str) -> list[Row]:
+    """A row per fruit; or one that says why there is none."""
+    verdict, grades = verdict.in_reading_order(), spec.grades
+    counts = np.bincount(verdict.grades, minlength=len(grades)).tolist()
+    tally = {"count": sum(counts)} | {f"n_{g}": n for g, n in zip(grades, counts, strict=True)}
+    if verdict.status != Status.GRADED:
+        status = "no_colour" if verdict.status == Status.NO_COLOUR else "no_fruit"
+        return [{"status": status, "reason": REASONS[int(verdict.status)]} | tally]
+
+    only = spec.fruits[0] if len(spec.fruits) == 1 else None
+    fruits = np.array([spec.fruits[k] if k >= 0 else only for k in verdict.fruits], object)
+    probabilities, cues = verdict.probabilities, verdict.cues
+    if spec.peel_colour:
+        cues = np.hstack([cues, peel_colours(verdict.crops)])
+    reached = {grade: probabilities[:, k:].sum(axis=1) for k, grade in enumerate(grades)}
+    rows = days.days(fruits, storage, cues, reached)
+    for k, grade in enumerate(verdict.grades):
+        rows[k] |= tally | {
+            "status": "graded",
+            "fruit": fruits[k],
+            "grade": grades[grade],
+            "score": _rounded(score(probabilities)[k]),
+            "confidence": _rounded(verdict.presence[k] * probabilities[k, grade]),
+            "plausible": "|".join(compress(grades, verdict.plausible[k])),
+        }
+        rows[k] |= {f"p_{g}": _rounded(p) for g, p in zip(grades, probabilities[k], strict=True)}
+        if spec.locator:
+            rows[k]["box"] = box_text(verdict.boxes[k])
+            rows[k]["fruit_confidence"] = _rounded(verdict.presence[k])
+    return rows
+
+
+def photo_row(rows: Sequence[Row], grades: list[str]) -> Row:
+    """The row of the median fruit, widened to the kinds, boxes and plausible grades of all."""
+    if len(rows) == 1:
+        return rows[0]
+    ordered = sorted(rows, key=lambda row: (grades.index(row["grade"]), row["score"]))
+    named = [f"|{row['plausible']}|" for row in rows]
+    span = [k for k, grade in enumerate(grades) if any(f"|{grade}|" in each for each in named)]
+    boxes = np.array([row["box"].split() for row in rows], float)
+    return ordered[(len(rows) - 1) // 2] | {
+        "fruit": "|".join(sorted({row["fruit"] for row in rows})),
+        "plausible": "|".join(grades[span[0] : span[-1] + 1]),
+        "box": box_text([*boxes[:, :2].min(axis=0), *boxes[:, 2:].max(axis=0)]),
+    }
+
+
+def _rounded(value: float) -> float:
+    return round(float(value), 3)
