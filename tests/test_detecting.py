@@ -117,7 +117,7 @@ def test_crops_match_pillows_and_a_square_one_keeps_the_shape(size):
     )
     assert np.abs(ours[..., :3].numpy() - np.array(theirs, int)).mean() < 1.5
     start, end = (square_windows(box, image) * torch.tensor(size * 2)).view(2, 2)
-    assert (end - start)[0] == pytest.approx((end - start)[1], abs=0.01)
+    assert (end - start).diff().abs() < 0.01
 
 
 @pytest.mark.parametrize(

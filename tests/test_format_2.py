@@ -38,16 +38,13 @@ def write_grader_and_photos(folder):
     weights = Segmenter(spec.locator.recipe(), 2).state_dict(prefix="locator.")
     weights |= build_network(spec.network.recipe(), spec.head, 4).state_dict(prefix="members.0.")
     weights = {name: seeded(name, like) for name, like in weights.items()}
-    weights["locator.head.kind.1.bias"][0] += BIAS  # so that some photos are refused, and some not
+    weights["locator.head.kind.1.bias"][0] -= 2.7  # so that some photos are refused, and some not
     save_file(weights, folder / "weights.safetensors")
     saved["checksum"] = file_digest(folder / "weights.safetensors")
     (folder / "grader.json").write_text(json.dumps(saved))
     for k in range(12):
         photo = draw(["banana", "tomato"][k % 2], k / 12, (0, k), 0)
         photo.resize((320, 240)).save(folder / f"{k:02}.png")
-
-
-BIAS = 0
 
 
 def test_the_released_spec_opens_whole():

@@ -5,6 +5,7 @@ import shutil
 import sys
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
@@ -15,12 +16,13 @@ from typer.testing import CliRunner
 from ripeness_utils import Grader
 from ripeness_utils.cli import app
 from ripeness_utils.common.errors import WorkbookError
+from ripeness_utils.data.sources.drawn import draw
+from ripeness_utils.demo.head_comparison import HeadComparison
 from ripeness_utils.evaluation.ensemble import Ensemble
-from ripeness_utils.grader.spec import read_spec
 from ripeness_utils.heads import Corn
 from ripeness_utils.runner.book import open_workbook
 from ripeness_utils.runner.project import init_project
-from ripeness_utils.runs.compiled import Compiled
+from ripeness_utils.runs.compiled import Program
 from ripeness_utils.runs.training import train
 
 STUDY = """
@@ -58,9 +60,10 @@ learning_rate = 2e-3
 [locator]
 backbone = "test_resnet"
 pretrained = false
-image_size = 48
+image_size = 64
 epochs = 2
-epoch_photos = 2400
+epoch_photos = 1600
+batch_size = 16
 learning_rate = 2e-3
 smallest = 0.3
 """
@@ -111,7 +114,79 @@ def test_frames_with_no_fruit_get_no_grade(book, moved, tmp_path):
         Image.new("RGB", (300, 200), colour).save(tmp_path / f"{colour}.jpg")
     table = Grader.load(book.folder).grade([*tmp_path.glob("*.jpg")])
     assert table["status"].tolist() == ["no_fruit"] * 3
-    assert table.loc[:, "fruit":].isna().all(axis=None)
+    assert table.loc[:, "fruit":"box"].isna().all(axis=None) and (table["count"] == 0).all()
+    assert set(table["reason"]) == {"no fruit was found"}
+
+
+@pytest.fixture
+def pair(tmp_path):
+    """A green tomato beside a red one."""
+    frame = Image.new("RGB", (192, 96))
+    for k, ripeness in enumerate((0.05, 0.65)):
+        frame.paste(draw("tomato", ripeness, (9, 1), 0), (96 * k, 0))
+    (tmp_path / "photos").mkdir()
+    frame.save(file := tmp_path / "photos/pair.jpg", comment="a secret place")
+    return file
+
+
+def test_each_of_two_fruit_gets_its_box_and_grade(moved, pair):
+    grader = Grader.load(moved)
+    each, [photo] = grader.grade(pair, each=True), grader.grade(pair).to_dict("records")
+    green, red = each["box"].str.split(expand=True).astype(float).to_numpy()
+    assert green[2] < 0.6 and red[0] > 0.4 and each["score"].iloc[0] < each["score"].iloc[1] - 1
+    assert photo["count"] == 2 and photo["grade"] == each["grade"].iloc[0] == "Unripe"
+    assert [photo[f"n_{grade}"] for grade in GRADES] == [sum(each["grade"] == g) for g in GRADES]
+    assert all(grade in photo["plausible"] for grade in each["grade"])
+    assert photo["confidence"] == pytest.approx(photo["p_Unripe"] * photo["fruit_confidence"], 2e-3)
+
+
+def test_the_user_may_name_the_fruit(moved, pair):
+    assert Grader.load(moved).grade(pair, fruit="Banana")["fruit"].item() == "banana"
+    assert (
+        "Choose from: banana, tomato"
+        in ripeness("grade", pair, "--model", moved, "--fruit", "fig").output
+    )
+
+
+def test_a_grey_photo_gets_no_grade(moved, pair):
+    Image.open(pair).convert("L").convert("RGB").save(pair)
+    assert Grader.load(moved).grade(pair)["status"].item() == "no_colour"
+
+
+def test_drawings_keep_no_metadata_and_replace_only_drawings(moved, pair, tmp_path):
+    (other := pair.parent / "more/pair.jpg").parent.mkdir()
+    before = shutil.copy(pair, other).read_bytes()
+    command = ["grade", pair.parent, "--model", moved, "--each", "--csv", tmp_path / "a.csv"]
+    for _ in range(2):
+        assert ripeness(*command, "--draw", tmp_path / "drawn").exit_code == 0
+    for name in ("pair.jpg", "more/pair.jpg"):
+        assert b"secret" in before and b"secret" not in (tmp_path / "drawn" / name).read_bytes()
+        assert Image.open(tmp_path / "drawn" / name).size == (480, 240)
+    assert "write over" in ripeness(*command, "--draw", pair.parent).output
+    assert pair.read_bytes() == before
+    assert (
+        "write over"
+        in ripeness("grade", other, "--model", moved, "--draw", tmp_path / "drawn").output
+    )
+    inside = [Grader.load(moved).grade(pair.parent, draw=pair.parent / "out") for _ in range(2)]
+    assert list(map(len, inside)) == [2, 2]
+
+
+def test_the_graph_alone_gives_the_table(moved, pair):
+    """As docs/grader.md describes it, and as a browser would call it."""
+    frame = np.array(Image.open(pair).resize((144, 48 * 2), Image.Resampling.BILINEAR))
+    session = onnxruntime.InferenceSession(moved / "grader.onnx")
+    names = ["status", "found", "grades"]
+    status, found, grades = session.run(names, {"frame": frame, "fruit": np.array(-1)})
+    expected = Grader.load(moved).grade(pair, each=True)["grade"]
+    assert status == 0 and sorted(grades[found]) == sorted(map(GRADES.index, expected))
+
+
+def test_the_bench_lists_several_fruit_and_says_why_a_photo_has_none(book, pair):
+    comparison = HeadComparison.load(book.folder)
+    _, card = comparison.card(Image.open(pair), "pair")
+    assert "2 fruit:" in card and card.count("<tr>") == 3
+    assert "has no colour" in comparison.card(Image.open(pair).convert("L").convert("RGB"), "")[1]
 
 
 def test_the_command_goes_on_past_a_broken_file_and_its_status_tells(book, moved, tmp_path):
@@ -140,7 +215,7 @@ def test_the_table_never_overwrites_a_photo(moved, tmp_path):
     [
         ("weights.safetensors", lambda data: data[:-9], "missing or damaged"),
         ("grader.json", lambda data: data[:-9], "is damaged"),
-        ("grader.json", lambda data: data.replace(b'"format": 2', b'"format": 3'), "Upgrade"),
+        ("grader.json", lambda data: data.replace(b'"format": 3', b'"format": 4'), "Upgrade"),
         ("grader.json", lambda data: data.replace(b'"test_', b'"hf-hub:x/'), "backbone"),
     ],
 )
@@ -150,17 +225,9 @@ def test_a_damaged_or_newer_grader_is_refused_with_the_cause(moved, name, change
         Grader.load(moved)
 
 
-def test_the_released_spec_still_opens_and_says_all_that_we_write(moved):
-    """The sample is the default grader's, from the release of format 2."""
-    sample = ROOT / "tests/samples/grader-format-2.json"
-    released = json.loads(sample.read_bytes())
-    assert read_spec(sample).model_dump(mode="json") == released
-    assert json.loads((moved / "grader.json").read_bytes()).keys() == released.keys()
-
-
 def test_keys_that_are_called_unused_change_no_run_on_scenes(book, tmp_path):
     changes = {"zoom": 1.5, "min_crop_area": 0.3, "cut": "both", "decay": 0.5, "decay_epochs": 1}
-    changes |= {"akin": [1], "pyramid": 16}
+    changes |= {"akin": [1], "pyramid": 16, "bunched": []}
     run = book.runs[0]
     assert changes.keys() == run.recipe.unused_keys(locator=True).keys()
     train(twin := with_recipe(book, changes, tmp_path).runs[0])
@@ -184,21 +251,21 @@ def test_grading_imports_no_torch_and_help_no_numpy(book, moved):
     [
         lambda data: data[:-99],
         lambda data: data[:9000] + bytes(64) + data[9064:],
-        lambda data: data[:-1] + b"?",  # the checksum of other weights
     ],
 )
-def test_damaged_or_outdated_programs_give_way_to_the_weights(book, moved, change):
+def test_a_damaged_graph_gives_way_to_the_weights(book, moved, change):
     photos = book.data.split("test")["path"][:8]
     before = Grader.load(moved).grade(photos)
-    (moved / "compiled.zip").write_bytes(change((moved / "compiled.zip").read_bytes()))
+    (moved / "grader.onnx").write_bytes(change((moved / "grader.onnx").read_bytes()))
     grader = Grader.load(moved)
-    assert not any(isinstance(network, Compiled) for network in grader.networks.values())
+    assert not isinstance(grader.model.graph, Program)
     pd.testing.assert_frame_equal(grader.grade(photos), before, atol=2e-3)
 
 
 def test_a_run_does_not_depend_on_the_heads_before_it(book, tmp_path):
     options = book.options.model_dump() | {"heads": "ce,corn", "out": tmp_path}
-    shutil.copytree(book.locator.folder, tmp_path / "found/runs" / book.locator.folder.name)
+    for job in book.locator.with_earlier():
+        shutil.copytree(job.folder, tmp_path / "found/runs" / job.folder.name)
     first, second = open_workbook(**options).runs
     train(first), train(second)
     assert (second.probabilities() == book.runs[0].probabilities()).all()
@@ -219,8 +286,8 @@ def test_a_folder_with_no_grader_says_how_to_make_one(tmp_path):
 
 def test_the_grader_carries_its_terms_and_no_path(book, moved):
     assert "Not for sale" in (moved / "model_card.md").read_text("utf-8")
-    assert json.loads((moved / "grader.json").read_bytes())["format"] == 2
-    assert (moved / "compiled.zip").is_file()
+    assert json.loads((moved / "grader.json").read_bytes())["format"] == 3
+    assert (moved / "grader.onnx").is_file()
     for place in (book.folder.parent, ROOT, sys.prefix):
         assert not any(str(place).encode() in file.read_bytes() for file in moved.iterdir())
 
@@ -253,7 +320,14 @@ def test_the_report_leads_with_the_folds_and_holds_the_card(book):
     mae = pd.read_csv(book.folder.with_name("folded") / "folds.csv")["mae"].item()
     text = page.get_text()
     assert text.index(f"never seen, the grader's MAE is {mae:.2f}") < text.index("On “test”")
-    for words in ["Model card", "Not for sale", "Static (8)", "Cropping changes MAE", "Shortcuts"]:
+    for words in [
+        "Model card",
+        "Not for sale",
+        "Static (8)",
+        "Cropping changes MAE",
+        "staged piles",
+        "Shortcuts",
+    ]:
         assert words in text
 
 

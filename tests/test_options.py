@@ -87,7 +87,14 @@ def test_keys_that_are_called_unused_change_no_run(tiny, tmp_path):
     changes = dict.fromkeys(
         ["pasted", "bunches", "hands", "leaves", "faded", "greened", "tint"], 0.9
     )
-    changes |= {"crop": False, "smallest": 0.1, "largest": 2, "akin": [1], "pyramid": 16}
+    changes |= {
+        "crop": False,
+        "smallest": 0.1,
+        "largest": 2,
+        "akin": [1],
+        "bunched": [],
+        "pyramid": 16,
+    }
     changes |= {"cut": "both", "decay": 0.5, "decay_epochs": 1}
     run = tiny().runs[0]
     assert changes.keys() == run.recipe.unused_keys(locator=False).keys()

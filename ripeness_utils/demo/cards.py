@@ -14,6 +14,7 @@ from ..days.summaries import storage_name
 from ..grader.drawing import annotated
 from ..grader.verdict import Row
 from ..heads import head_title
+from ..locate.finder import MOST_FRUIT
 from ..plots import grade_colours
 
 ONE, SEVERAL = 260, 480  # pixels on the page, for a photo of so many fruit
@@ -64,6 +65,8 @@ def fruit_table(rows: Sequence[Row], grades: list[str], note: str) -> Markup:
         sure, plausible = f"{row['confidence']:.0%}", row["plausible"].replace("|", " or ")
         days = (in_words(row, event) for event in events)
         lines.append(_line("td", [number, row["fruit"], row["grade"], sure, plausible, *days]))
+    if len(rows) == MOST_FRUIT:
+        note = f"It counts no further than {MOST_FRUIT}. {note}"
     counts = ", ".join(f"{rows[0][f'n_{g}']} {g}" for g in grades if rows[0][f"n_{g}"])
     return Markup(
         '<div style="font-size:12px;line-height:1.5"><div style="font-size:17px">'

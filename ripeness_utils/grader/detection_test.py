@@ -35,7 +35,7 @@ def outlined_photos(grader: Grader, results: Results) -> pd.DataFrame:
     )
     least, rows = min((size.min() for size in sizes), default=0), []
     for path, own in fruit.groupby("path"):
-        [verdict] = grader.verdicts([open_frame(str(path))])
+        [verdict] = grader.verdicts([open_frame(str(path), grader.spec.detail)])
         true = np.array(list(map(numbers, own["box"])))
         score = matches(verdict.boxes[verdict.found], true, own["counts"].to_numpy(), least)
         rows.append(

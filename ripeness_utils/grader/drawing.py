@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from ..common.cache import digest
 from ..common.errors import WorkbookError
 from ..common.files import write_bytes
 from ..data.photos import thumbnail
@@ -23,7 +24,11 @@ def annotated(frame: Image.Image, rows: Sequence[Row], colours: dict[str, str]) 
     scale = max(1, SMALLEST / max(frame.size))
     picture = frame.resize([max(1, round(side * scale)) for side in frame.size])
     draw, unit = ImageDraw.Draw(picture), max(picture.size) / 240
-    font = ImageFont.load_default(round(unit * (9 if len(rows) < 4 else 6.5)))
+    from matplotlib import get_data_path  # Pillow's own font has no accents
+
+    font = ImageFont.truetype(
+        f"{get_data_path()}/fonts/ttf/DejaVuSans.ttf", round(unit * (9 if len(rows) < 4 else 6.5))
+    )
 
     def label(text: str, x: float, y: float) -> None:
         x = max(0, min(x + unit, picture.width - draw.textlength(text, font) - unit))
@@ -57,7 +62,7 @@ def drawing_files(photos: Sequence[Path], folder: Path) -> dict[Path, Path]:
     if len(set(files.values())) < len(set(names.values())):
         raise WorkbookError("Two photos, such as a.png and a.png.jpg, would get the same drawing.")
     for photo, file in files.items():
-        if file.exists() and (file.resolve() == photo.resolve() or not _is_a_drawing(file)):
+        if file.exists() and not (file.is_file() and file.read_bytes().endswith(_mark(photo))):
             raise WorkbookError(f"--draw would write over {file}. Choose another folder.")
     return files
 
@@ -68,8 +73,20 @@ def save_drawing(photo: Path, rows: Sequence[Row], grades: list[str], file: Path
     encoded = io.BytesIO()
     picture = annotated(thumbnail(photo, SIDE), rows, grade_colours(grades))
     picture.save(encoded, "JPEG", quality=90)
-    write_bytes(file, encoded.getvalue() + MARK)  # after the picture's end, so it is no metadata
+    write_bytes(
+        file, encoded.getvalue() + _mark(photo)
+    )  # after the picture's end, so it is no metadata
 
 
-def _is_a_drawing(file: Path) -> bool:
-    return file.is_file() and file.read_bytes().endswith(MARK)
+def is_drawing_in(folder: Path, file: Path) -> bool:
+    """The folder may lie among the photos, and its pictures are not to be graded in turn."""
+    return (
+        file.resolve().is_relative_to(folder.resolve())
+        and file.is_file()
+        and MARK in file.read_bytes()[-99:]
+    )
+
+
+def _mark(photo: Path) -> bytes:
+    """A drawing may replace only an earlier one of the same photo."""
+    return MARK + digest(str(photo.resolve())).encode()

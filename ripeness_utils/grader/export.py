@@ -63,7 +63,7 @@ def build_grader(ensemble: Ensemble) -> Grader:
 def _spec(ensemble: Ensemble, experiments: Sequence[DaysExperiment]) -> Spec:
     study, data = ensemble.results.study, ensemble.results.data
     finders = {name: Shape.of(job.recipe) for name, job in _finders(ensemble).items()}
-    colours = [has_colour(torch.tensor(each)) for each in data.pixels(some_of(data.split("train")))]
+    colours = has_colour(torch.tensor(data.pixels(some_of(data.split("train"))))).numpy()
     return Spec(
         grades=study.grades,
         fruits=data.fruits,

@@ -18,7 +18,7 @@ from ..common.threads import WORKERS, chunks, in_threads
 from ..data.photos import SUFFIXES, UnreadablePhoto, is_photo, list_files
 from ..days.predictor import PREFIX, DaysPredictor
 from ..locate.finder import open_frame
-from .drawing import drawing_files, save_drawing
+from .drawing import drawing_files, is_drawing_in, save_drawing
 from .format2 import Format2
 from .format3 import Format3
 from .spec import WEIGHTS, Spec, find_spec, read_spec
@@ -82,8 +82,12 @@ class Grader:
         draw: str | Path | None = None,
     ) -> Iterator[list[Row]]:
         """For one photo at a time, a row per fruit. Only a batch per core is in memory."""
-        kept, _ = self.days_predictor.checked(storage), self._place_of(fruit)
-        drawings = drawing_files(photos, Path(draw).expanduser()) if draw else {}
+        kept = self.days_predictor.checked(storage)
+        self._place_of(fruit)  # a wrong name is refused before any work
+        if draw:
+            folder = Path(draw).expanduser()
+            photos = [photo for photo in photos if not is_drawing_in(folder, photo)]
+            drawings = drawing_files(photos, folder)
 
         def grade_batch(paths: Sequence[Path]) -> list[list[Row]]:
             results, frames = {}, {}

@@ -15,7 +15,7 @@ from ..network import to_images
 from .spec import Spec
 from .verdict import Status
 
-FAINT = 8  # of 255: differences as small as this are a JPEG's noise
+NOISE = 6  # of 255: differences as small as this are a JPEG's noise
 
 
 class GradingGraph(TensorModule):
@@ -39,12 +39,17 @@ class GradingGraph(TensorModule):
             why_not = torch.where(located.is_produce, Status.OTHER_PRODUCE, Status.NOTHING)
         else:
             raw, _, *days = self.ensemble(frame[None])
-            located = _whole_frame(frame, fruit, self.novelty(to_images(frame[None])))
+            located = _whole_frame(
+                frame, fruit, self.novelty(to_images(frame[None])) | (fruit >= 0)
+            )
             why_not = torch.tensor(Status.UNFAMILIAR)
 
-        status = torch.where(located.found.int().sum() > 0, Status.GRADED, why_not)
+        found = located.found
         if self.spec.needs_colour:
-            status = torch.where(has_colour(frame), status, Status.NO_COLOUR)
+            is_grey = ~has_colour(frame[None])[0] | _any(found)  # if no fruit is left, that is why
+            why_not = torch.where(is_grey, Status.NO_COLOUR, why_not)
+            found = found & has_colour(located.crops[..., :3])
+        status = torch.where(_any(found), Status.GRADED, why_not)
         status = torch.where(_is_blank(frame), Status.NOTHING, status)
 
         calibration = self.spec.calibration
@@ -52,7 +57,7 @@ class GradingGraph(TensorModule):
         grades = (probabilities.cumsum(dim=1)[:, :-1] < 0.5).long().sum(dim=1)  # the median
         return (
             status,
-            located.found & (status == Status.GRADED),
+            found & (status == Status.GRADED),
             located.boxes,
             located.fruits,
             located.presence,
@@ -77,14 +82,20 @@ def plausible_grades(probabilities: Tensor, grades: Tensor, threshold: float) ->
     return (so_far > 0) & (so_far - named.long() < so_far[:, -1:])
 
 
-def has_colour(frame: Tensor) -> Tensor:
-    pixels = frame[::4, ::4].float()
-    return (pixels - pixels.mean(dim=2, keepdim=True)).abs().max() > FAINT / 2
+def has_colour(pictures: Tensor) -> Tensor:
+    """For each of N × H × W × 3 bytes: in more than a speck."""
+    pixels = pictures[:, ::4, ::4].float()
+    chroma = pixels.amax(dim=3) - pixels.amin(dim=3)
+    return (chroma > NOISE).float().mean(dim=(1, 2)) > 0.005
+
+
+def _any(flags: Tensor) -> Tensor:
+    return flags.long().sum() > 0
 
 
 def _is_blank(frame: Tensor) -> Tensor:
     pixels = frame[::4, ::4].float()
-    return (pixels - pixels[:1, :1]).abs().max() < FAINT
+    return (pixels - pixels[:1, :1]).abs().max() <= NOISE
 
 
 def _score(probabilities: Tensor) -> Tensor:

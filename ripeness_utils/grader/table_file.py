@@ -69,6 +69,8 @@ def _is_our_row(row: Mapping[Any, str]) -> bool:
     grade = row["grade"] if f"p_{row['grade']}" in row else row["grade"][1:]  # see `csv_bytes`
     try:
         expected = float(row[f"p_{grade}"]) * float(row.get("fruit_confidence") or 1)
-        return not row["reason"] and abs(float(row["confidence"]) - expected) < 0.002
+        counts = [int(value) for name, value in row.items() if name.startswith("n_")]
+        is_tallied = sum(counts) == int(row.get("count", 0))
+        return is_tallied and not row["reason"] and abs(float(row["confidence"]) - expected) < 0.002
     except (KeyError, ValueError):
         return False

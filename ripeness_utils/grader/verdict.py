@@ -88,8 +88,11 @@ def photo_row(rows: Sequence[Row], grades: list[str]) -> Row:
     named = [f"|{row['plausible']}|" for row in rows]
     span = [k for k, grade in enumerate(grades) if any(f"|{grade}|" in each for each in named)]
     boxes = np.array([row["box"].split() for row in rows], float)
-    return ordered[(len(rows) - 1) // 2] | {
-        "fruit": "|".join(sorted({row["fruit"] for row in rows})),
+    middle, kinds = ordered[(len(rows) - 1) // 2], sorted({row["fruit"] for row in rows})
+    if len(kinds) > 1:  # a banana's days are not those of the tomatoes beside it
+        middle = {k: v for k, v in middle.items() if not k.startswith(("days_to_", "storage"))}
+    return middle | {
+        "fruit": "|".join(kinds),
         "plausible": "|".join(grades[span[0] : span[-1] + 1]),
         "box": box_text([*boxes[:, :2].min(axis=0), *boxes[:, 2:].max(axis=0)]),
     }

@@ -17,6 +17,7 @@ from ..data.dataset import Dataset
 from ..data.manifest import TooFewPhotos, gather
 from ..data.photos import is_photo, list_files
 from ..data.sources.base import Places
+from ..data.sources.others import NOTHING, PRODUCE
 from ..evaluation.ablation import Ablation
 from ..evaluation.results import Results
 from ..locate.clutter import Clutter
@@ -38,6 +39,10 @@ LEFT_OUT = "not_run.json"
 NO_MASKS = (
     "No training photo has an outline or a plain background for the locator to learn from. "
     "So whole frames are graded."
+)
+NO_HINT = (
+    "`akin` has no effect in [locator], which now trains a detector. For a good one, copy "
+    "[locator], [verifier] and [others.grocery] from the study that `ripeness init` writes."
 )
 NO_MANGOES = (
     f"{PAPER} is left out, since it checks findings about mangoes. Any study with [cells] gets "
@@ -303,6 +308,8 @@ def _open(
     declared, study = study, _fitted(study, data)
     if declared.locator and not study.locator:
         fallback = (*fallback, NO_MASKS)
+    if study.locator:
+        fallback = (*fallback, *_locator_notices(study.locator, data))
     if declared.extras != study.extras:
         fallback = (*fallback, NO_MANGOES)
     if options.prepare:  # the photos may have taken a key's effect away
@@ -323,6 +330,15 @@ def _open(
     }
     options = options.model_copy(update=settled)
     return Workbook(options, study, data, folder, device, parts, fallback, known)
+
+
+def _locator_notices(recipe: Recipe, data: Dataset) -> list[str]:
+    named = {*data.others["fruit"], *set(recipe.bunched) - set(Recipe().bunched)}
+    unknown = sorted(named - {*data.fruits, NOTHING, PRODUCE})
+    notices = [
+        f"No training photo is of “{name}”, which `shows` or `bunched` names." for name in unknown
+    ]
+    return [*notices, NO_HINT] if recipe.akin else notices
 
 
 def _study(options: Options) -> Study:
