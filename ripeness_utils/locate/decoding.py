@@ -43,7 +43,7 @@ def detect(detector: Detector, image: Tensor, bunched: Tensor) -> Detections:
     boxes, in_bunches = cell_boxes[cells], bunched[fruits] & (scores >= FAINT)
     # A fruit that fills the frame is larger than any in training, and may get a box on each half.
     is_huge = (area(boxes) > HUGE) & (scores >= SURE)
-    boxes = joined(boxes, fruits, torch.where(in_bunches, TOUCHING, torch.where(is_huge, HALF, 2)))
+    boxes = joined(boxes, fruits, in_bunches | is_huge, torch.where(in_bunches, TOUCHING, HALF))
     kept = distinct(boxes, fruits)
     rank = kept.long().cumsum(dim=0)
     most = torch.where(scores >= SURE, MOST_FRUIT, torch.where(scores >= FAINT, GUESSES, 1))
@@ -68,9 +68,9 @@ def extent_of(image: Tensor) -> Tensor:
     return torch.stack([width, height, width, height])
 
 
-def joined(boxes: Tensor, fruits: Tensor, needed: Tensor) -> Tensor:
-    """Each box grows round those of its kind that it overlaps by the share `needed` of both."""
-    alike, needed = fruits[:, None] == fruits, needed[:, None].maximum(needed)
+def joined(boxes: Tensor, fruits: Tensor, joins: Tensor, needed: Tensor) -> Tensor:
+    """Each box that `joins` grows round the like ones that it overlaps by the share `needed`."""
+    alike = (fruits[:, None] == fruits) & joins[:, None] & joins
     for _ in range(2):
         touching = alike & (containment(boxes[:, None], boxes) > needed)
         left, top, right, bottom = (

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from PIL import Image
+from PIL import Image, ImageStat
 from scipy import ndimage
 from torch import Tensor
 
@@ -26,12 +26,13 @@ from .staging import MOST_IN_A_PILE, CutOut, Scene, Stager
 
 # For each sort of scene: its share of all, and the least share of a photo's side that it shows.
 SORTS = {
-    "outlined": (0.32, 0.3),  # photos of many fruit, which people drew round
-    "plain": (0.08, 0.6),  # one fruit, on a background that gives its mask away
-    "unmarked": (0.12, 0.7),  # fruit somewhere
-    "staged": (0.40, 0.3),  # cut-out fruit on another background
-    "empty": (0.08, 0.4),
+    "outlined": (0.31, 0.3),  # photos of many fruit, which people drew round
+    "plain": (0.07, 0.6),  # one fruit, on a background that gives its mask away
+    "unmarked": (0.10, 0.7),  # fruit somewhere
+    "staged": (0.45, 0.3),  # cut-out fruit on another background
+    "empty": (0.07, 0.4),
 }
+CONVEX = 0.92
 UNHIDDEN = 0.73  # of its box; a round fruit that nothing hides covers 0.79
 
 
@@ -53,11 +54,14 @@ class DetectorData:
     @classmethod
     def of(cls, data: Dataset, split: str, recipe: Recipe) -> "DetectorData":
         size, kinds = recipe.image_size, {name: k + 1 for k, name in enumerate(data.fruits)}
-        others = data.others[data.others["split"] == split].assign(outline="")
+        # Told only that a crate shows tomatoes, it would learn to give the crate one box.
+        is_bunch = data.others["fruit"].isin(recipe.bunched)
+        others = data.others[is_bunch & (data.others["split"] == split)].assign(outline="")
         rows = pd.concat([sample(data.split(split), ["source", "grade"], PER_GRADE), others])
         rows = rows[rows["fruit"].isin(kinds)]
         scenes = marked_scenes(rows, size, kinds)
         rows = rows.assign(scene=scenes, marked=[not scene.somewhere for scene in scenes])
+        rows = rows[rows["fruit"].isin(recipe.bunched) | rows["scene"].map(_is_one_fruit)]
         whole = rows[rows["marked"] & rows["scene"].map(_is_unhidden)]
         if whole.empty and split == "train":
             raise WorkbookError(
@@ -164,7 +168,17 @@ def cut_out(scene: Scene, bunched: bool) -> CutOut:
     image.putalpha(scene.instances.point([0] + [255] * 255))
     image = image.crop(image.getbbox())
     flat = image if image.width >= image.height else image.transpose(Image.Transpose.ROTATE_90)
-    return CutOut(flat, scene.kinds[0], bunched)
+    return CutOut(
+        flat, scene.kinds[0], bunched, ImageStat.Stat(flat, flat.getchannel("A")).mean[:3]
+    )
+
+
+def _is_one_fruit(scene: Scene) -> bool:
+    """A mask with dents is that of several fruit, which would be learnt as one."""
+    from skimage.morphology import convex_hull_image
+
+    mask = np.asarray(scene.instances)[::2, ::2] > 0
+    return bool(not mask.any() or mask.sum() > CONVEX * convex_hull_image(mask).sum())
 
 
 def _is_unhidden(scene: Scene) -> bool:

@@ -107,7 +107,8 @@ def weigh(
     evidence = 2 * _logit(agreement) + _logit(seen.scores) - DOUBT
 
     # Beside a clear fruit, a doubtful one is mostly its half-hidden neighbour.
-    evidence = evidence + COMPANY * (evidence.amax(dim=0) > CLEAR)
+    raised = evidence + COMPANY * (evidence.amax(dim=0) > CLEAR)
+    evidence = evidence.maximum(raised.clamp(max=CLEAR))
     # A thing that is partly the one fruit and partly the other, as a mango is, is neither.
     pure = 3 * (_logit(seen.purity, 1e-4) - _logit(least_purity))
     evidence = torch.where(is_named | is_certain, evidence, evidence.minimum(pure))

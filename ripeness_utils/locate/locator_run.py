@@ -64,6 +64,12 @@ class LocatorRun(Job):
     def build(self, *, pretrained: bool = False) -> Verifier:
         return Verifier(self.recipe, len(self.data.fruits), pretrained=pretrained)
 
+    def untrained(self) -> Verifier:
+        verifier = super().untrained()
+        if not self.recipe.pretrained:  # the detector's features are better than random ones
+            verifier.backbone.load_state_dict(self.detector.network().backbone.state_dict(), False)
+        return verifier
+
     def training_data(self, device: str) -> TrainingData:
         recipe, size = self.recipe, self.detector.recipe.image_size
         network = Proposer(self.detector.network(), self._bunched, recipe.image_size)

@@ -1,6 +1,7 @@
 """Scenes with several fruit, for the detector: views of photos, and cut-out fruit laid on them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -12,14 +13,15 @@ from ..recipe import Recipe
 from . import drawings
 
 Point = tuple[float, ...]
-MOST_IN_A_PILE = 14
-DECOYS = 0.25  # of the scenes
+MOST_IN_A_PILE = 40
+DECOYS, CRATES, ALIKE = 0.25, 0.25, 0.65  # shares of the scenes
 
 
 class CutOut(NamedTuple):
     image: Image.Image  # RGBA, trimmed to the fruit
     kind: int
     bunched: bool
+    colour: Sequence[float] = ()  # its mean
 
 
 @dataclass
@@ -76,7 +78,7 @@ class Stager:
         """Each fruit lies beside an earlier one. At a gap of 1, two round ones just touch."""
         side, shadow = scene.image.width, self._shadow()
         margin = min(length / 2, side / 2)
-        placed: list[tuple[np.ndarray, float]] = []
+        placed: list[tuple[Point, float]] = []
         for each in fruit:
             sprite = self._posed(each.image, length * self.generator.uniform(0.8, 1.15))
             radius = sum(sprite.size) / 4
@@ -85,17 +87,20 @@ class Stager:
                 other, its_radius = placed[self.generator.integers(len(placed))]
                 angle = self.generator.uniform(0, 2 * math.pi)
                 apart = (radius + its_radius) * self.generator.uniform(*gaps)
-                centre = other + apart * np.array([math.cos(angle), math.sin(angle)])
-                is_clear = all(math.dist(centre, c) >= gaps[0] * (radius + r) for c, r in placed)
-                if is_clear and radius * 0.7 < centre.min() and centre.max() < side - radius * 0.7:
+                centre = np.array(other) + apart * np.array([math.cos(angle), math.sin(angle)])
+                x, y = centre.tolist()
+                is_inside = radius * 0.7 < min(x, y) and max(x, y) < side - radius * 0.7
+                if is_inside and all(
+                    math.dist((x, y), c) >= gaps[0] * (radius + r) for c, r in placed
+                ):
                     break
             else:
                 if placed:  # there is no room for it
                     continue
             scene.kinds.append(each.kind)
             scene.lay(sprite, tuple(centre), len(scene.kinds), shadow)
-            placed.append((centre, radius))
-        return [tuple(centre) for centre, _ in placed]
+            placed.append((tuple(centre.tolist()), radius))
+        return [centre for centre, _ in placed]
 
     def bunch(self, scene: Scene, fruit: CutOut, count: int, length: float, centre: Point) -> None:
         """Copies that lie side by side, and count as one."""
@@ -139,14 +144,25 @@ class Stager:
             if chance() < 0.15:
                 self.pile(scene, loose[:3], length / 3, (0.8, 1.6))
             return
-        most = min(len(loose), math.ceil((side / length) ** 2 / 1.5))
-        count = 1 if chance() < 0.25 else self.generator.integers(most) + 1
+        if is_crate := chance() < CRATES:
+            length = side * self.generator.uniform(0.11, 0.36)
+        most = min(MOST_IN_A_PILE, math.ceil((side / length) ** 2 * (1.2 if is_crate else 0.6)))
+        count = most if is_crate else 1 + int(min(most, 9) * chance() ** 1.3)
+        if chance() < ALIKE:  # then no change of colour shows where one fruit ends
+            loose = sorted(loose, key=lambda each: math.dist(each.colour, loose[0].colour))[:4]
+        loose = [loose[k % len(loose)] for k in range(count)]
         if count == 1 and chance() < recipe.hands:
             self.prop(scene, hands, length * 2, (side / 2, side / 2))
-        gaps = (0.6, 1.0) if chance() < 0.75 else (0.9, 2.0)
-        for centre in self.pile(scene, loose[:count], length, gaps):
+        gaps = (0.65, 1.0) if is_crate or chance() < 0.8 else (0.9, 2.0)
+        for centre in self.pile(scene, loose, length, gaps):
             if chance() < recipe.leaves:
-                self.prop(scene, greenery, length * (0.7 + chance()), centre, hides=False)
+                self.prop(
+                    scene,
+                    greenery,
+                    length * (0.4 + chance() * (1 if is_crate else 1.4)),
+                    centre,
+                    hides=False,
+                )
 
     def _posed(self, sprite: Image.Image, length: float) -> Image.Image:
         return _turned(sprite, length, self.generator.uniform(0, 360))

@@ -69,7 +69,9 @@ class Job:
     def settings(self) -> object:
         """What decides its result, besides its own photos and its code."""
         others = self.data.others[self.data.others["split"].isin(["train", "val"])]
-        return self.recipe.model_dump(), others[["checksum", "split"]].to_numpy().tolist()
+        return self.recipe.model_dump(), others[
+            ["checksum", "split", "fruit", "ground"]
+        ].to_numpy().tolist()
 
     # Its folder.
 
