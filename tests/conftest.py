@@ -13,6 +13,7 @@ import torch
 from hypothesis import settings
 from PIL import Image
 
+from ripeness_utils.data.sources.drawn import draw
 from ripeness_utils.runner.book import open_workbook
 from ripeness_utils.runner.execute import Kernel, execute
 from ripeness_utils.runner.project import init_project
@@ -114,6 +115,13 @@ def save_noise(path, seed, size=24):
     path.parent.mkdir(parents=True, exist_ok=True)
     pixels = np.random.default_rng(seed).integers(0, 256, (size, size, 3), dtype=np.uint8)
     Image.fromarray(pixels).save(path)
+    return path
+
+
+def save_fruit(path, seed):
+    """One that the tiny study's grader will not refuse."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draw("tomato", 0.6, (0, seed), 0).save(path)
     return path
 
 

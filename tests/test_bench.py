@@ -8,7 +8,7 @@ import time
 
 import pandas as pd
 import pytest
-from conftest import GRADES, save_noise, write_tiny_study
+from conftest import GRADES, save_fruit, write_tiny_study
 from PIL import Image
 
 from ripeness_utils.demo.bench import Bench
@@ -86,7 +86,7 @@ def test_the_tray_shows_every_head_and_saliency_on_request(bench):
 
 
 def test_uploads_match_the_grader_and_their_names_stay_text(bench, tmp_path):
-    photo = save_noise(tmp_path / "a.png", 0)
+    photo = save_fruit(tmp_path / "a.png", 0)
     for name in ["<i>a.png", "<i>a.png", "=1+1.png"]:
         upload(bench, name, photo.read_bytes())
     upload(bench, "<i>b.png", b"no photo")
@@ -101,7 +101,7 @@ def test_uploads_match_the_grader_and_their_names_stay_text(bench, tmp_path):
 
 def test_a_path_may_be_quoted_a_folder_or_wrong(bench, tmp_path):
     for seed in range(2):
-        save_noise(tmp_path / f"some photos/{seed}.png", seed)
+        save_fruit(tmp_path / f"some photos/{seed}.png", seed)
     for name in ["some photos", "gone.jpg"]:
         bench.path.value = f'"{tmp_path / name}"'
         bench.grade_path.click()
@@ -117,7 +117,7 @@ def test_an_error_in_a_callback_is_shown(bench):
 
 def test_label_save_and_undo(bench, tmp_path):
     for seed in range(2):
-        upload(bench, f"{seed}.png", save_noise(tmp_path / f"{seed}.png", seed).read_bytes())
+        upload(bench, f"{seed}.png", save_fruit(tmp_path / f"{seed}.png", seed).read_bytes())
     panel = bench.labelling
 
     def save(grade, same_fruit=False):
@@ -139,7 +139,7 @@ def test_label_save_and_undo(bench, tmp_path):
 
 
 def test_a_photo_that_arrives_leaves_a_label_in_the_making_alone(bench, tmp_path):
-    panel, content = bench.labelling, save_noise(tmp_path / "a.png", 0).read_bytes()
+    panel, content = bench.labelling, save_fruit(tmp_path / "a.png", 0).read_bytes()
     upload(bench, "a.png", content)
     panel.fruit.value, panel.grade.value = "mango", "Ripe"
     upload(bench, "b.png", content)
@@ -157,7 +157,7 @@ def label(bench, grade="Ripe"):
 
 def test_a_double_click_is_one_action(bench, tmp_path):
     for seed in range(3):
-        upload(bench, f"{seed}.png", save_noise(tmp_path / f"{seed}.png", seed).read_bytes())
+        upload(bench, f"{seed}.png", save_fruit(tmp_path / f"{seed}.png", seed).read_bytes())
     for _ in range(2):
         (panel := label(bench)).save.click()
         assert "Saved as" in panel.message.value
@@ -170,7 +170,7 @@ def test_a_double_click_is_one_action(bench, tmp_path):
 
 
 def test_after_a_refusal_the_form_takes_the_next_photo(bench, tmp_path):
-    first, second = (save_noise(tmp_path / f"{seed}.png", seed).read_bytes() for seed in range(2))
+    first, second = (save_fruit(tmp_path / f"{seed}.png", seed).read_bytes() for seed in range(2))
     for name in ("a.png", "a again.png"):
         upload(bench, name, first)
         panel = label(bench)
@@ -191,7 +191,7 @@ def test_the_picture_that_is_shown_is_saved_though_its_file_was_replaced(bench, 
 
 def test_the_bench_opens_again_after_a_photo_was_collected(results, tiny, tmp_path):
     update_grader(tiny())
-    save_noise(tmp_path / "own/banana/Ripe/new.png", 0)
+    save_fruit(tmp_path / "own/banana/Ripe/new.png", 0)
     book = tiny()
     assert not any(run.finished for run in book.runs)
     update_grader(book)

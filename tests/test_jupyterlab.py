@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from conftest import finish, save_noise, start
+from conftest import finish, save_fruit, start
 from PIL import ExifTags, Image
 from playwright.sync_api import expect, sync_playwright
 
@@ -65,10 +65,11 @@ def test_choose_drop_paste_collect_and_download(page, tmp_path):
     exif, generator = Image.Exif(), np.random.default_rng(0)
     exif[ExifTags.Base.Orientation] = 6
     exif[ExifTags.IFD.GPSInfo] = {ExifTags.GPS.GPSLatitudeRef: "N"}
-    grain = generator.integers(0, 90, (3000, 4000, 3), dtype=np.uint8) + np.uint8([150, 40, 0])
+    fruit = np.array(Image.open(save_fruit(tmp_path / "fruit.png", 0)).resize((4000, 3000)), int)
+    grain = (fruit + generator.integers(-45, 45, fruit.shape)).clip(0, 255).astype(np.uint8)
     phone, tiff = tmp_path / "phone.jpg", tmp_path / "<i>scan.tif"
     Image.fromarray(grain).save(phone, quality=100, subsampling=0, exif=exif)
-    Image.fromarray(grain[:2000, :2000]).save(tiff)  # no browser shrinks this one
+    Image.fromarray(grain[::2, ::2].repeat(2, axis=0)).save(tiff)  # no browser shrinks this one
     assert phone.stat().st_size > 20e6 and tiff.stat().st_size > 11e6
 
     def graded(count):
@@ -94,7 +95,7 @@ def test_choose_drop_paste_collect_and_download(page, tmp_path):
         assert np.asarray(saved).mean(axis=(0, 1)) == pytest.approx(grain.mean(axis=(0, 1)), abs=3)
 
     zone = page.get_by_text("or drop them here")
-    small = base64.b64encode(save_noise(tmp_path / "small.png", 0).read_bytes()).decode()
+    small = base64.b64encode(save_fruit(tmp_path / "small.png", 0).read_bytes()).decode()
     for count, how in ((4, "drop"), (5, "paste")):
         zone.hover()
         zone.evaluate(HAND_OVER, [how, f"{how}.png", small])

@@ -10,7 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 import torch
-from conftest import save_noise, write_tiny_study
+from conftest import save_fruit, write_tiny_study
 from typer.testing import CliRunner
 
 from ripeness_utils import Grader
@@ -42,7 +42,7 @@ def ensemble(tmp_path_factory):
 @pytest.fixture
 def grade(ensemble, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    save_noise(tmp_path / "c/mûre.png", 0)
+    save_fruit(tmp_path / "c/mûre.png", 0)
     model = str(ensemble[0].members[0].study_folder)
     return lambda *words: CliRunner().invoke(app, ["grade", *words, "--model", model])
 
@@ -72,7 +72,7 @@ def write(table, file):
 def test_only_our_own_table_is_replaced(grade, tmp_path, suffix, edit):
     file = tmp_path / f"c/table{suffix}"
     assert grade("c", "--csv", str(file)).exit_code == 0
-    save_noise(tmp_path / "c/b.png", 1)
+    save_fruit(tmp_path / "c/b.png", 1)
     assert grade("c", "--csv", str(file)).exit_code == 0 and len(read(file)) == 2
     write(edit(read(file)), file)
     before = file.read_bytes()
@@ -94,13 +94,13 @@ def test_our_table_is_known_with_days_and_refusals(ensemble, tmp_path):
         {"path": "b", "status": "unreadable", "reason": "cut"},
     ]
     for count in (1, 2):
-        save_table(grader.table(rows[:count]), tmp_path / "days.csv")
-    save_table(grader.table(rows), tmp_path / "days.csv")
+        save_table(grader.table([row] for row in rows[:count]), tmp_path / "days.csv")
+    save_table(grader.table([row] for row in rows), tmp_path / "days.csv")
     assert read(tmp_path / "days.csv")["days_to_overripe_low"].isna().tolist() == [True, True]
 
 
 def test_spreadsheets_get_accents_and_no_formulas(grade, tmp_path):
-    save_noise(tmp_path / "=1+1.png", 1)
+    save_fruit(tmp_path / "=1+1.png", 1)
     for name in ("grades.csv", "grades.xlsx"):
         assert grade("c", "=1+1.png", "--csv", name).exit_code == 0
     assert (tmp_path / "grades.csv").read_bytes().startswith(b"\xef\xbb\xbfpath,")
@@ -111,8 +111,8 @@ def test_spreadsheets_get_accents_and_no_formulas(grade, tmp_path):
 
 
 def test_each_folder_is_graded_once_whatever_links_lead_to_it(grade, tmp_path):
-    save_noise(tmp_path / "c/z/deep.png", 1)
-    save_noise(tmp_path / "elsewhere/linked.png", 2)
+    save_fruit(tmp_path / "c/z/deep.png", 1)
+    save_fruit(tmp_path / "elsewhere/linked.png", 2)
     links = {"again": ".", "more": ".", "a": "z", "z/up": "../..", "out": "../elsewhere"}
     for name, target in links.items():
         (tmp_path / "c" / name).symlink_to(target)
@@ -123,7 +123,7 @@ def test_each_folder_is_graded_once_whatever_links_lead_to_it(grade, tmp_path):
 
 def test_a_kill_at_any_step_leaves_the_old_grader_or_the_new(ensemble, tmp_path):
     old, new = ensemble
-    photo, folder = save_noise(tmp_path / "a.png", 0), tmp_path / "study"
+    photo, folder = save_fruit(tmp_path / "a.png", 0), tmp_path / "study"
     save_with_heads(old, folder, ["old"])
     (folder / "grader/notes.txt").write_text("mine")
     scores = {"old": Grader.load(folder).grade(photo)["score"].item()}
@@ -163,7 +163,7 @@ def test_a_failed_export_is_told_with_the_grader(tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(torch.onnx, "export", not_in_onnx)
     train((book := tiny(heads="ce")).runs[0])
     save_with_heads(Ensemble(book.results()), book.folder, [])
-    photo = save_noise(tmp_path / "a.png", 0)
+    photo = save_fruit(tmp_path / "a.png", 0)
     result = CliRunner().invoke(app, ["grade", str(photo), "--model", str(book.folder)])
     assert "graded" in result.output and "The export to ONNX failed" in result.output
 
@@ -197,7 +197,7 @@ def test_a_full_disk_names_the_file_and_leaves_it_as_it_was(tmp_path, save):
 
 
 def test_a_full_disk_leaves_no_half_of_a_collected_photo(tmp_path):
-    photo = save_noise(tmp_path / "a.png", 0)
+    photo = save_fruit(tmp_path / "a.png", 0)
     with pytest.raises(OSError, match="collection/banana/Ripe/fruit-"), full_disk():
         Collection(tmp_path / "collection", ["Ripe"]).add(photo, "banana", "Ripe")
     assert not list(tmp_path.glob("collection/banana/Ripe/*"))

@@ -49,7 +49,7 @@ class Bench(widgets.VBox):
         self.storage = widgets.Dropdown(options=choices, description="Storage")
         fruits = comparison.grader.spec.fruits
         kinds = [("not given: it decides", None), *((name, name) for name in fruits)]
-        self.fruit = widgets.Dropdown(options=kinds, description="Fruit")
+        self.fruit = widgets.Dropdown(options=kinds, description="Grade as")
         self.tray = widgets.HBox(list(map(self._specimen, labelled(tray), tray["grade"])))
         self.message, self.download = widgets.HTML(), widgets.HTML()
         self.cards = widgets.VBox(layout={"max_height": "640px", "display": "block"})
