@@ -130,6 +130,8 @@ def ungraded_fruit(ensemble: Ensemble, others: pd.DataFrame) -> Styler | HTML:
 
 
 def mistakes(ensemble: Ensemble, others: pd.DataFrame) -> HTML:
+    if not ensemble.results.study.locator:
+        return show()
     is_fruit = others["fruit"].isin(ensemble.results.data.fruits)
     fruit = pd.concat(
         [others[is_fruit], ensemble.tested.query("box == ''").drop_duplicates("group")]

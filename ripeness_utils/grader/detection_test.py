@@ -27,8 +27,9 @@ SIDE, PILES = 640, 40  # pixels of a staged scene; and scenes for each count
 
 def outlined_photos(grader: Grader, results: Results) -> pd.DataFrame:
     """A row per test photo in which people drew every fruit."""
+    tested = results.data.split(*results.test_sets)["path"] if grader.spec.locator else []
     fruit = results.data.manifest.query("outline != ''")
-    fruit = fruit[fruit["path"].isin(results.data.split(*results.test_sets)["path"])]
+    fruit = fruit[fruit["path"].isin(tested)]
     fruit = fruit.assign(counts=~fruit["reason"].str.startswith(TOO_SMALL))
     sizes = (
         np.diff(np.reshape(numbers(box), (2, 2)), axis=0) for box in fruit.query("counts")["box"]
@@ -80,7 +81,7 @@ def staged_piles(grader: Grader, results: Results) -> pd.DataFrame:
     photos = marked_scenes(tested, SIDE // 2, dict.fromkeys(kinds, 1))
     fruit = [cut_out(photo, bunched=False) for photo in photos if photo.kinds]
     generator, tables, rows = np.random.default_rng(0), drawings.patterns(24, 256, seed=1), []
-    for number, count in enumerate(np.repeat(range(1, 7), PILES if fruit else 0)):
+    for number, count in enumerate(np.repeat(range(1, 7), PILES if fruit and grader.spec.locator else 0)):
         scene = Scene.of(Image.fromarray(tables[number % len(tables)]).resize((SIDE, SIDE)))
         chosen = [fruit[k] for k in generator.integers(len(fruit), size=count)]
         Stager(generator).pile(scene, chosen, SIDE * generator.uniform(0.14, 0.3), (0.8, 1.0))

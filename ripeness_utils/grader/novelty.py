@@ -46,7 +46,8 @@ class Novelty(nn.Module):
         novelty = cls(network, F.normalize(features(run.pixels(train))), torch.zeros(()))
         own = novelty.distances(features(run.pixels(val))).quantile(0.99)
         other = novelty.distances(features(patterns(24, network.size, seed=0))).median()
-        novelty.limit = torch.maximum(MARGIN * own, FAR * other)
+        margin = MARGIN + 2 / len(val)  # a few photos understate how much photos vary
+        novelty.limit = torch.maximum(margin * own, FAR * other)
         return novelty
 
     def distances(self, features: Tensor) -> Tensor:
