@@ -253,4 +253,5 @@ def test_from_a_folder_to_a_report_that_finds_a_wrong_label_and_a_grader(photos,
     table = Grader.load(photos / "reports/my crop").grade(
         [photos / "2_pink", tmp_path / "blank.png"]
     )
-    assert set(table["status"]) == {"graded"} and (table["grade"] == "pink").mean() > 0.7
+    assert table["status"].tolist() == ["graded"] * 30 + ["no_fruit"]
+    assert (table["grade"] == "pink").mean() > 0.7
