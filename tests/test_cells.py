@@ -117,7 +117,7 @@ def test_a_cells_grader_sees_what_its_run_saw(done, cell, tmp_path):
     if cell == "own":
         calls = grader.grade(tested["path"])
     else:
-        verdicts = grader.verdicts(book.clutter.frames(tested), "tomato")  # so none is refused
+        verdicts = grader.verdicts(book.clutter.frames(tested), "mango")  # so none is refused
         calls = grader.table(map(grader.rows, verdicts))
     assert calls["grade"].tolist() == [GRADES[k] for k in tested["predicted"]]
     assert calls["score"].tolist() == pytest.approx(tested["score"].tolist(), abs=2e-3)
