@@ -14,7 +14,7 @@ from ..evaluation.results import Results
 from ..locate import drawings
 from ..locate.assets import sample
 from ..locate.boxes import iou
-from ..locate.detector_data import cut_out, marked_scenes
+from ..locate.detector_data import cut_out, is_one_fruit, marked_scenes
 from ..locate.finder import open_frame
 from ..locate.staging import Scene, Stager
 from .grader import Grader
@@ -79,9 +79,13 @@ def staged_piles(grader: Grader, results: Results) -> pd.DataFrame:
     tested = tested[tested["split"].isin(results.test_sets) & tested["fruit"].isin(kinds)]
     tested = sample(tested.query("ground != '' and outline == ''"), ["source"], 60)
     photos = marked_scenes(tested, SIDE // 2, dict.fromkeys(kinds, 1))
-    fruit = [cut_out(photo, bunched=False) for photo in photos if photo.kinds]
+    fruit = [
+        cut_out(photo, bunched=False) for photo in photos if photo.kinds and is_one_fruit(photo)
+    ]
     generator, tables, rows = np.random.default_rng(0), drawings.patterns(24, 256, seed=1), []
-    for number, count in enumerate(np.repeat(range(1, 7), PILES if fruit and grader.spec.locator else 0)):
+    for number, count in enumerate(
+        np.repeat(range(1, 7), PILES if fruit and grader.spec.locator else 0)
+    ):
         scene = Scene.of(Image.fromarray(tables[number % len(tables)]).resize((SIDE, SIDE)))
         chosen = [fruit[k] for k in generator.integers(len(fruit), size=count)]
         Stager(generator).pile(scene, chosen, SIDE * generator.uniform(0.14, 0.3), (0.8, 1.0))

@@ -61,7 +61,7 @@ class DetectorData:
         rows = rows[rows["fruit"].isin(kinds)]
         scenes = marked_scenes(rows, size, kinds)
         rows = rows.assign(scene=scenes, marked=[not scene.somewhere for scene in scenes])
-        rows = rows[rows["fruit"].isin(recipe.bunched) | rows["scene"].map(_is_one_fruit)]
+        rows = rows[rows["fruit"].isin(recipe.bunched) | rows["scene"].map(is_one_fruit)]
         whole = rows[rows["marked"] & rows["scene"].map(_is_unhidden)]
         if whole.empty and split == "train":
             raise WorkbookError(
@@ -173,8 +173,8 @@ def cut_out(scene: Scene, bunched: bool) -> CutOut:
     )
 
 
-def _is_one_fruit(scene: Scene) -> bool:
-    """A mask with dents is that of several fruit, which would be learnt as one."""
+def is_one_fruit(scene: Scene) -> bool:
+    """A mask with dents is that of several fruit, or of a fruit's shadow or scraps."""
     from skimage.morphology import convex_hull_image
 
     mask = np.asarray(scene.instances)[::2, ::2] > 0
