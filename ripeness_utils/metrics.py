@@ -41,6 +41,22 @@ def score(probabilities: np.ndarray) -> np.ndarray:
 DECODERS = {"mode": mode, "median": median}
 
 
+def nearest_label(predicted: ArrayLike, photos: pd.DataFrame) -> np.ndarray:
+    """A label is the range of grades from `low` to `high`. This is the one to score against."""
+    return np.clip(np.asarray(predicted), photos["low"].to_numpy(), photos["high"].to_numpy())
+
+
+def grades_off(predicted: ArrayLike, photos: pd.DataFrame) -> np.ndarray:
+    """0 inside a label's range, and otherwise the number of grades to its nearer end."""
+    return np.abs(np.asarray(predicted) - nearest_label(predicted, photos))
+
+
+def within_range(photos: pd.DataFrame, grades: int) -> np.ndarray:
+    """N × K, true for the grades that each photo's label allows."""
+    places = np.arange(grades)
+    return (photos[["low"]].to_numpy() <= places) & (places <= photos[["high"]].to_numpy())
+
+
 def distances(grades: int) -> np.ndarray:
     """How far apart each true grade (row) and predicted grade (column) are."""
     return np.abs(np.subtract.outer(np.arange(grades), np.arange(grades)))
@@ -69,10 +85,25 @@ def measure(y: ArrayLike, predicted: ArrayLike, grades: list[str]) -> dict[str, 
     } | {f"recall_{grade}": value for grade, value in zip(grades, recall, strict=True)}
 
 
-def ranked_probability_scores(y: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    """Per photo, the squared distance between the predicted and the true cumulative grades."""
-    reached = np.arange(probabilities.shape[1]) >= y[:, None]
-    return ((probabilities.cumsum(axis=1) - reached) ** 2).sum(axis=1)
+def measure_photos(
+    photos: pd.DataFrame, predicted: ArrayLike, grades: list[str]
+) -> dict[str, float]:
+    """As `measure`. Since ranges forgive, recall is of the labels that are exactly one grade."""
+    predicted, exact = np.asarray(predicted), (photos["low"] == photos["high"]).to_numpy()
+    right = pd.Series(predicted == photos["low"].to_numpy())[exact]
+    recall = right.groupby(photos["low"].to_numpy()[exact]).mean()
+    recalls = {f"recall_{grade}": recall.get(k, np.nan) for k, grade in enumerate(grades)}
+    return measure(nearest_label(predicted, photos), predicted, grades) | recalls
+
+
+def ranked_probability_scores(
+    y: np.ndarray, probabilities: np.ndarray, high: np.ndarray | None = None
+) -> np.ndarray:
+    """Per photo, the squared distance between the predicted and the true cumulative grades.
+    Within a range from `y` to `high`, the truth is open."""
+    places = np.arange(probabilities.shape[1])
+    possible, certain = places >= y[:, None], places >= (y if high is None else high)[:, None]
+    return ((probabilities.cumsum(axis=1) - certain) ** 2 * (possible == certain)).sum(axis=1)
 
 
 def paired_interval(gaps: pd.DataFrame, fruit: pd.Index) -> tuple[float, float] | None:

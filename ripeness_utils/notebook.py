@@ -26,7 +26,7 @@ from .common.spreadsheets import write_csv
 from .data.picks import specimens
 from .demo.head_comparison import HeadComparison, save_with_heads
 from .evaluation.ensemble import Ensemble
-from .evaluation.folds import FILE, Folds, method_key
+from .evaluation.folds import FILE, Folds
 from .evaluation.results import Results
 from .grader.spec import FOLDER
 from .heads import head_title
@@ -35,10 +35,9 @@ from .locate.removers import Remover
 from .parts import PARTS_FILE, SUBCLASS_IT
 from .plots import THEME
 from .runner.book import Options, Workbook, is_about_mangoes, open_last_finished, open_workbook
-from .runner.project import ABLATION, DAYS, PAPER, assigned, locate, project_folder
+from .runner.project import ABLATION, DAYS, NEW_SOURCES, PAPER, assigned, locate, project_folder
 from .runs.run import Run
 from .runs.training import train
-from .study import FOLDED
 
 if TYPE_CHECKING:
     from .demo.bench import Bench
@@ -56,9 +55,9 @@ def open_study(parameters: Mapping[str, Any]) -> Workbook:
 
 
 def open_run(parameters: Mapping[str, Any]) -> tuple[Workbook, Run]:
-    """The run that `head`, `seed`, `fold` and `cell` name. With no head, it prefers CORAL."""
+    """The run that `head`, `seed` and `cell` name. With no head, it prefers CORAL."""
     one = {f"{name}s": parameters[name] for name in ("head", "seed", "cell")}
-    book = _introduced(open_workbook(**_options(parameters) | one, fold=parameters["fold"]))
+    book = _introduced(open_workbook(**_options(parameters) | one))
     runs = [run for run in book.runs if run.variant == book.runs[0].variant]
     return book, next((run for run in runs if run.head_name == "coral"), runs[0])
 
@@ -76,10 +75,7 @@ def open_results(parameters: Mapping[str, Any]) -> tuple[Workbook, Results]:
 
 def _options(parameters: Mapping[str, Any]) -> dict[str, Any]:
     _refuse_misspelt_parameters()
-    return {
-        name: parameters[name]
-        for name in Options.model_fields.keys() & parameters.keys() - {"fold"}
-    }
+    return {name: parameters[name] for name in Options.model_fields.keys() & parameters.keys()}
 
 
 def _introduced(book: Workbook, more_notices: Sequence[str] = ()) -> Workbook:
@@ -145,6 +141,7 @@ def require(book: Workbook, chapter: str) -> None:
             book.study.days,
             "[days] and fruit that were photographed on several days, such as avocado",
         ),
+        NEW_SOURCES: (book.study.folds, "[folds] of sources that it can spare, such as ripeness"),
         ABLATION: (book.study.cells, "a [cells] table, which lists variants of its recipe"),
         PAPER: (is_about_mangoes(book.study, book.data), "mangoes, such as mango-paper-small"),
     }
@@ -154,17 +151,15 @@ def require(book: Workbook, chapter: str) -> None:
 
 
 def load_folds(book: Workbook) -> Folds:
-    """The finished runs of every fold. It writes their scores."""
-    if not book.study.folds:
-        raise WorkbookError(f"This notebook needs a study with folds, such as {FOLDED}.")
-    folds = Folds(
-        book.study, {name: Ensemble(load_results(fold)) for name, fold in book.folds().items()}
-    )
-    folder = book.start_saving()
-    write_csv(folder / "metrics.csv", folds.metrics())
-    write_csv(
-        folder / FILE, folds.scores.assign(method=method_key(book.study, book.data, book.all_runs))
-    )
+    """It writes their scores."""
+    require(book, NEW_SOURCES)
+    if not (results := load_results(book)).has_folds:
+        raise WorkbookError(
+            "Run 02_training first, with each head, for a seed that leaves out sources: "
+            f"{', '.join(map(str, book.study.folds))}."
+        )
+    folds = Folds(Ensemble(results))
+    write_csv(book.start_saving() / FILE, folds.scores)
     return folds
 
 

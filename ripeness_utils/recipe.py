@@ -70,6 +70,9 @@ class SceneSettings(Settings):
     leaves: Probability = 0.3
     faded: Probability = 0  # of the pasted, turned dark and grey; it would make a grade wrong
     greened: Share = 0  # of the draws: middle grades recoloured green, as the first grade
+    repainted: Share = 0  # of the draws: recoloured into any grade that the study's [colour] tells
+    spoiled: Share = 0  # of the draws: painted with damage, as the last grade; or only with scars
+    browning: list[str] = Field(default_factory=lambda: ["banana"])  # others wrinkle and rot
     tint: Share = 0.15  # how far the light's colour strays from white
 
 
@@ -91,7 +94,9 @@ class Recipe(
         if locator:
             why = "a study with a locator sizes its fruit by smallest and largest"
             unused |= dict.fromkeys(("min_crop_area", "zoom"), why)
-            if not (self.pasted or self.greened):
+            if not self.spoiled:
+                unused["browning"] = "no fruit is spoiled"
+            if not (self.pasted or self.greened or self.repainted):
                 unused |= dict.fromkeys(("bunches", "faded"), "no fruit is pasted")
         else:
             unused |= dict.fromkeys(

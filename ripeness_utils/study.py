@@ -18,15 +18,16 @@ from .common.errors import Settings, WorkbookError, refuse_unknown
 from .data.sources.captioned import Captioned
 from .data.sources.collected import Collected
 from .data.sources.drawn import Drawn
-from .data.sources.labelled import Folders, Named
+from .data.sources.labelled import Folders, Named, Yolo
 from .data.sources.others import Others
 from .data.sources.outlined import Coco, Outlined
 from .data.sources.own import Own
 from .data.sources.turntable import Turntable
-from .recipe import TRAINED_REMOVERS, Recipe
+from .recipe import TRAINED_REMOVERS, Probability, Recipe
 
 BUILT_IN = {file.stem: file for file in sorted((Path(__file__).parent / "studies").glob("*.toml"))}
-DEFAULT, OFFLINE, FOLDED = "ripeness", "sketchbook", "leave-one-source-out"
+DEFAULT, OFFLINE = "ripeness", "sketchbook"
+NEW_SOURCES = "new_sources"  # the test set of the sources that the runs left out
 NOT_TESTS = ("train", "val", "calibration")
 
 
@@ -47,7 +48,7 @@ Listed = (BeforeValidator(as_list), AfterValidator(_distinct), Field(min_length=
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Name = Annotated[str, Field(pattern=r"^\w[\w-]*$")]  # becomes part of a path
 AnySource = Annotated[
-    Turntable | Captioned | Collected | Own | Folders | Named | Coco | Drawn,
+    Turntable | Captioned | Collected | Own | Folders | Named | Yolo | Coco | Drawn,
     Field(discriminator="kind"),
 ]
 
@@ -88,18 +89,14 @@ class Verifier(Settings):
             learning_rate=0.02,
             weight_decay=0,
             keep="last",
-            # The fruit's length is about that in its square crops.
-            smallest=0.7,
-            largest=0.95,
-            pasted=0.6,
-            bunches=0,
-            hands=0.08,
-            leaves=0.1,
-            rotation=180,
-            brightness=0.45,
-            contrast=0.2,
-            tint=0.2,
         )
+
+
+class Colour(Settings):
+    """The grader also goes by the peel's hue, which settles the labels that are ranges too."""
+
+    until: str  # the last grade that hue tells; any later ones are damage
+    weight: Probability = 0.5  # its say beside the networks
 
 
 class Days(Settings):
@@ -130,18 +127,19 @@ class Study(Settings):
     recipe: Recipe = Recipe()
     locator: Recipe | None = None  # of its detector; without one, whole frames are graded
     verifier: Verifier = Verifier()
+    colour: Colour | None = None  # it needs the locator's masks
     days: Days | None = None
     removal: Removal | None = None
     cells: dict[Name, dict[str, Any]] = Field(default_factory=dict)  # variants of the recipe
     extras: list[Literal["08_backgrounds", "09_paper"]] = Field(default_factory=list)  # notebooks
-    folds: list[Name] = Field(default_factory=list)  # sources that are left out in turn
-    developed_on: list[Name] = Field(default_factory=list)  # the folds that shaped the recipe
+    folds: dict[Seed, list[Name]] = Field(default_factory=dict)  # the sources that a seed lacks
+    developed_on: list[Name] = Field(default_factory=list)  # those that shaped the recipe
     quick: Quick = Quick()
     limitations: list[str] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
-        if taken := {*NOT_TESTS, "excluded", "pooled"} & set(self.test_sets):
+        if taken := {*NOT_TESTS, "excluded", NEW_SOURCES} & set(self.test_sets):
             raise ValueError(f"a test set cannot be called {', '.join(sorted(taken))}")
         for name, source in self.sources.items():
             refuse_unknown(f"grade in source {name}:", source.grades_used(), self.grades)
@@ -151,15 +149,18 @@ class Study(Settings):
         refuse_unknown(
             "grade in days:", self.days.events.values() if self.days else [], self.grades
         )
-        refuse_unknown("source in folds:", self.folds, self.sources)
+        until = [self.colour.until] if self.colour else []
+        refuse_unknown("grade in colour.until:", until, self.grades[1:])
+        left_out = [name for fold in self.folds.values() for name in fold]
+        refuse_unknown("source in folds:", left_out, self.sources)
+        if len(set(left_out)) < len(left_out):
+            raise ValueError("a source may be in only one of the folds")
         refuse_unknown("source in developed_on:", self.developed_on, self.sources)
         return self
 
     @model_validator(mode="after")
     def _features_fit(self) -> Self:
         recipes = [variant.recipe for variant in self.variants().values()]
-        if self.cells and self.folds:
-            raise ValueError("a study cannot have both cells and folds")
         if self.locator and any(
             r.background != "none" or r.clutter or r.days_loss for r in recipes
         ):
@@ -196,6 +197,10 @@ class Study(Settings):
             variants[name] = self.model_copy(update={"recipe": recipe, "heads": heads, "cells": {}})
         return variants or {"": self}
 
+    @property
+    def hidden_from_locator(self) -> list[str]:
+        return [name for name, source in self.sources.items() if not source.teaches_locator]
+
     def finder_recipes(self) -> list[Recipe]:
         """Of the networks that find the fruit."""
         removers = [self.removal.mask_rcnn, self.removal.fast] if self.removal else []
@@ -211,6 +216,8 @@ class Study(Settings):
                 why = unused[0][key]
             elif key == "days_loss" and not self.days:
                 why = "the study has no days"
+            elif key == "repainted" and not self.colour:
+                why = "the study has no [colour]"
             else:
                 continue
             raise WorkbookError(f"Setting {key} has no effect in this study: {why}.")
@@ -228,19 +235,6 @@ class Study(Settings):
                 recipes.append(recipe)
         recipe = self.recipe.model_copy(update={"clutter": False})
         return self.model_copy(update={"recipe": recipe, "cells": cells})
-
-    def without(self, fold: str) -> "Study":
-        """This study with one source kept from everything but a test set of its own."""
-        if not self.folds:
-            raise WorkbookError(f"This study has no folds. Try the {FOLDED} study.")
-        refuse_unknown("fold", [fold], self.folds)
-        tested = self.sources[fold].model_copy(update={"test_only": True, "test_set": fold})
-        changes = {
-            "sources": self.sources | {fold: tested},
-            "test_sets": self.test_sets | {fold: "a source that was never trained on"},
-            "folds": [],
-        }
-        return self.model_copy(update=changes)
 
     @property
     def drawn(self) -> bool:
@@ -293,11 +287,26 @@ def _read(file: Path) -> dict[str, Any]:
         values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise WorkbookError(f"Cannot read the study {file}: {error}") from None
-    if "based_on" not in values:
-        return values
-    base = values["based_on"]
-    refuse_unknown("study in based_on:", [base], BUILT_IN)
-    return _merged(_read(BUILT_IN[base]), values)
+    if "based_on" in values:
+        refuse_unknown("study in based_on:", [values["based_on"]], BUILT_IN)
+        values = _based_on(_read(BUILT_IN[values["based_on"]]), values)
+    if isinstance(folds := values.get("folds"), list) and folds:  # a source each, in turn
+        seeds = range(1, len(folds) + 1)
+        values["seeds"] = list(seeds)
+        values["folds"] = {str(seed): [name] for seed, name in zip(seeds, folds, strict=True)}
+    elif folds == []:
+        del values["folds"]
+    return values
+
+
+def _based_on(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """A source that is dropped leaves the base's folds too, and other grades end its [colour]."""
+    if changes.get("grades", base["grades"]) != base["grades"]:
+        base = {key: value for key, value in base.items() if key != "colour"}
+    kept = _merged(base, changes).get("sources", {})
+    folds = {seed: [n for n in fold if n in kept] for seed, fold in base.get("folds", {}).items()}
+    developed_on = [name for name in base.get("developed_on", []) if name in kept]
+    return _merged(base | {"folds": folds, "developed_on": developed_on}, changes)
 
 
 def _merged(base: Any, changes: Any) -> Any:

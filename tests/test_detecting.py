@@ -20,6 +20,7 @@ from ripeness_utils.locate.decoding import SAME, detect, distinct
 from ripeness_utils.locate.detector import Cells
 from ripeness_utils.locate.detector_data import cell_targets, instance_boxes
 from ripeness_utils.locate.finder import MOST_FRUIT, resized_frame
+from ripeness_utils.locate.orientation import Orientation
 from ripeness_utils.locate.staging import CutOut, Scene, Stager
 from ripeness_utils.metrics import median
 from ripeness_utils.network import to_images
@@ -156,3 +157,21 @@ def test_the_graph_names_the_plausible_grades_that_were_calibrated(seed, grades,
     ours = plausible_grades(*map(torch.tensor, (probabilities, median(probabilities))), threshold)
     theirs = Calibration(temperature=1, threshold=threshold).plausible(probabilities)
     assert (ours.numpy() == theirs).all()
+
+
+@pytest.mark.parametrize("shape", [(48, 96), (96, 48), (48, 48)])
+def test_all_mirror_images_and_turns_have_one_standard_orientation(shape):
+    photo = Image.fromarray(np.random.default_rng(0).integers(0, 200, (*shape, 3), np.uint8))
+    photo.paste("white", (4, 10, 20, 16))
+    standards = []
+    for each in [photo, *map(photo.transpose, Image.Transpose)]:
+        orientation = Orientation.of(frame := torch.tensor(np.array(each)))
+        standards.append(standard := orientation.applied(frame))
+        restored = orientation.restored(white_box(standard.numpy()))
+        torch.testing.assert_close(restored, white_box(np.array(each)))
+    assert all(torch.equal(each, standards[0]) for each in standards)
+
+
+def white_box(pixels):
+    mask = Image.fromarray(pixels[..., 0] == 255)
+    return torch.tensor([mask.getbbox()]) / torch.tensor(mask.size * 2)

@@ -345,7 +345,7 @@ def test_a_mistake_in_own_parts_is_named_before_any_work(mine, monkeypatch, old,
 CLAIMS = {
     "01_data_mapping": [
         "len(splits_per_fruit) == 160 and (splits_per_fruit == 1).all()",
-        "strong.first_run.recipe.brightness == 0.95",
+        "strong.runs[0].recipe.brightness == 0.95",
     ],
     "02_training": [
         "highest.iloc[1:-1].between(0.1, 0.13).all()",

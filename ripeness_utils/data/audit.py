@@ -65,7 +65,7 @@ def _cues(pixels: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def peel_hues(data: Dataset) -> pd.DataFrame:
-    """Each photo with the hue of its most colourful central pixels: 0° is red, 120° green."""
+    """Each photo with the L*a*b* hue of its most colourful central pixels."""
     hues = [_peel_hues(data.pixels(part)) for part in chunks(data.photos)]
     return data.photos.assign(hue=np.concatenate(hues))
 
@@ -77,4 +77,11 @@ def _peel_hues(photos: np.ndarray) -> np.ndarray:
     warmth = pixels[..., :2].max(axis=2).astype(int) - pixels[..., 2]  # no peel is blue
     vivid = warmth.argsort(axis=1)[:, -pixels.shape[1] // 6 :]
     peel = np.median(np.take_along_axis(pixels, vivid[..., None], axis=1), axis=1)
-    return (rgb_to_hsv(peel / 255)[:, 0] * 360 + 90) % 360 - 90
+    return lab_hues(peel / 255)
+
+
+def lab_hues(rgb: np.ndarray) -> np.ndarray:
+    """Of colours from 0 to 1: 35° is red, 90° yellow and 125° green."""
+    from skimage.color import lab2lch, rgb2lab
+
+    return (np.degrees(lab2lch(rgb2lab(rgb))[..., 2]) + 90) % 360 - 90

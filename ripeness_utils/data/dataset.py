@@ -1,6 +1,7 @@
 """A study's photos: the manifest, and the pixels that go with it."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from ..common.cache import digest
 from ..common.spreadsheets import write_csv
 from ..common.words import counted
 from .pixels import at_size
+
+LEFT_OUT = "left out"  # in place of the split, in a source that a network is kept from
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,12 @@ class Dataset:
     def split(self, *names: str) -> pd.DataFrame:
         return self.photos[self.photos["split"].isin(names)]
 
+    def without(self, sources: Collection[str]) -> "Dataset":
+        """The same photos, but nothing can learn from those sources or validate on them."""
+        splits = self.manifest["split"]
+        left_out = self.manifest["source"].isin(sources) & (splits != "excluded")
+        return replace(self, manifest=self.manifest.assign(split=splits.mask(left_out, LEFT_OUT)))
+
     def maskable(self, *splits: str) -> pd.DataFrame:
         """The photos whose outline or background gives the fruit's mask away."""
         return self.split(*splits).query("outline != '' or ground != ''")
@@ -69,6 +78,14 @@ class Dataset:
         write_csv(folder / "manifest.csv", self.manifest.drop(columns="outline"))
         if len(self.others):
             write_csv(folder / "others.csv", self.others)
+
+
+def even_weights(rows: pd.DataFrame, levels: list[str]) -> np.ndarray:
+    """Weights that add up to 1, shared equally at each level in turn, and then among the photos."""
+    shares = rows[levels[0]].nunique() * rows.groupby(levels)[levels[0]].transform("size")
+    for depth in range(1, len(levels)):
+        shares *= rows.groupby(levels[:depth])[levels[depth]].transform("nunique").to_numpy()
+    return 1 / shares.to_numpy()
 
 
 def fruit_count(photos: pd.DataFrame) -> str:

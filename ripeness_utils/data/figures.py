@@ -5,17 +5,19 @@ import seaborn as sns
 from IPython.display import HTML
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
 from pandas.io.formats.style import Styler
 
-from ..common.html import bullets, say, show, table
+from ..common.html import bullets, join, say, show, table
 from ..common.words import counted
-from ..plots import MARKERS, grade_colours, legend_below, new_axes
+from ..plots import new_axes
 from ..study import NOT_TESTS, Study
 from . import audit
 from .dataset import Dataset, fruit_count
 from .gallery import photo_row
 from .manifest import QUICK_CUT
 from .picks import specimens
+from .scale import GRADES, SCALE
 
 
 def copies(study: Study, data: Dataset) -> Styler:
@@ -55,22 +57,50 @@ def shortcuts(data: Dataset) -> Styler | HTML:
     return table(scores.reset_index().set_axis(names, axis=1), caption, "{:.0%}")
 
 
+def scale(data: Dataset) -> HTML:
+    """For a study on the four grades of ripeness."""
+    swatch = Markup('<span style="display:inline-block;width:2em;height:1em;background:{}"></span>')
+    line = Markup("{} <strong>{}</strong>: {}.")
+    return show(
+        *(
+            Markup("<p><strong>A {} is:</strong></p>{}").format(
+                fruit,
+                bullets(
+                    line.format(join(map(swatch.format, stage.colours)), grade, stage.about)
+                    for grade, stage in SCALE[fruit].items()
+                ),
+            )
+            for fruit in data.fruits
+            if fruit in SCALE and data.grades == GRADES
+        )
+    )
+
+
 def hues(photos: pd.DataFrame, grades: list[str]) -> Axes:
     """Of one fruit's rows of `audit.peel_hues`: medians, with the middle 80% of the photos."""
-    medians = photos.groupby(["grade", "source"])["hue"].median().groupby("grade")
-    gaps, fruit = medians.max() - medians.min(), photos["fruit"].iloc[0] or "fruit"
-    title = f"The hue of each grade of {fruit}"
-    if gaps.max():
-        title = f"Sources differ most on the {gaps.idxmax()} {fruit}, by {gaps.max():.0f}° of hue"
-    height = 1.9 + 0.5 * photos["source"].nunique()
-    ax = new_axes(title, "Hue (°): 120 is green, 60 yellow, 0 red", height=height)
+    fruit = photos["fruit"].iloc[0] or "fruit"
+    ranges = photos["lowest"] + (" to " + photos["highest"]).where(
+        photos["low"] < photos["high"], ""
+    )
+    rows = photos.assign(row=photos["source"] + ": " + ranges).sort_values(
+        ["low", "high", "source"]
+    )
+    title, height = (
+        f"The hue of each source's labels for the {fruit}",
+        1.5 + 0.19 * rows["row"].nunique(),
+    )
+    ax = new_axes(title, "L*a*b* hue (°)", height=height)
     sns.pointplot(
-        photos, x="hue", y="source", hue="grade", hue_order=grades, palette=grade_colours(grades),
-        estimator="median", errorbar=("pi", 80), markers=list(MARKERS[: len(grades)]),
-        linestyle="none", dodge=0.55, markersize=4, linewidth=1.2, ax=ax,
+        rows, x="hue", y="row", color="black", estimator="median", errorbar=("pi", 80),
+        linestyle="none", markersize=3, linewidth=1, ax=ax,
     )  # fmt: skip
+    if fruit in SCALE and grades == GRADES:
+        for stage in list(SCALE[fruit].values())[:-1]:  # damage has no hue of its own
+            ends = audit.lab_hues(to_rgba_array(stage.colours)[:, :3])
+            ax.axvspan(*ends, color=stage.colours[1], alpha=0.35, linewidth=0)
+    ax.tick_params("y", labelsize=7)
     ax.invert_xaxis()
-    return legend_below(ax)
+    return ax
 
 
 def sources(study: Study, data: Dataset) -> HTML:

@@ -55,6 +55,8 @@ def gather(
     known: frozenset[str] | None = None,
 ) -> Dataset:
     """With `known` checksums, it is the data set as it was before the other photos were added."""
+    # The others come first, since a graded source may be a part of their download.
+    others, absent = list_others(study, places, download=download, quick=quick)
     rows, notices = _list_sources(study, places, download)
     if _undecided(rows).empty:
         raise TooFewPhotos("no photos to train on (no real source could be had)", notices)
@@ -81,7 +83,6 @@ def gather(
         rows.loc[beyond(_usable(rows), study.quick.photos), "reason"] = QUICK_CUT
     rows.loc[rows["reason"] != "", "split"] = "excluded"
     notices += _gaps(rows, study, notices)
-    others, lacking = list_others(study, places, download=download, quick=quick)
     if known:
         new_others = ~others["checksum"].isin(known)
         notices.append(_awaiting((rows["reason"] == NEW).sum() + new_others.sum()))
@@ -89,7 +90,7 @@ def gather(
     outlined, undrawn = list_outlined(study, places, download=download)
     dated = (rows.loc[rows["split"] == "train", "series"] != "").any()
     events = study.days.events if study.days and dated else {}
-    notices += lacking + undrawn
+    notices += absent + undrawn
     return Dataset(study.grades, rows, notices, pixels, others, outlined, events)
 
 
@@ -164,7 +165,7 @@ def _list_sources(study: Study, places: Places, download: bool) -> tuple[pd.Data
 
 
 def _range(specimen: Specimen, source: Source, grades: list[str]) -> tuple[str, str]:
-    """The grades that training accepts for a photo. They always include the one it is scored on."""
+    """The grades that count as right for a photo. They always include the one it is mapped to."""
     if not specimen.grade:
         return "", ""
     ends = sorted([specimen.grade, *source.ranges.get(specimen.label, ())], key=grades.index)

@@ -38,6 +38,11 @@ class DaysExperiment:
         return self.ensemble.results.data.events[self.event]
 
     @property
+    def first_grade(self) -> str:
+        """The least ripe that it learns from."""
+        return self.ensemble.results.data.grades[self.photos["low"].min()]
+
+    @property
     def storages(self) -> list[str]:
         return sorted(set(self.photos["storage"]))
 
@@ -63,7 +68,7 @@ class DaysExperiment:
             if not tell.any():
                 continue
             # An interval's width never comes from the fruit that it is tried on.
-            photos.loc[tell, ESTIMATE] = fitted.widened(self._width(learn)).days(
+            photos.loc[tell, ESTIMATE] = fitted.widened(self._widths(learn)).days(
                 self.covariates.take(tell)
             )
             finished = self.photos[learn & self._scored]
@@ -120,7 +125,7 @@ class DaysExperiment:
 
     def final_model(self) -> SurvivalModel:
         """The one to save."""
-        return self._models[-1].widened(self._width(~self.set_aside))
+        return self._models[-1].widened(self._widths(~self.set_aside))
 
     @cached_property
     def _scored(self) -> np.ndarray:
@@ -135,9 +140,14 @@ class DaysExperiment:
     def _fruit(self, rows: np.ndarray) -> int:
         return self.photos["group"][rows].nunique()
 
+    def _widths(self, rows: np.ndarray) -> list[float]:
+        """One per storage. A storage with few fruit takes that of all of them together."""
+        rows = rows & self._scored
+        kept = (rows & (self.covariates.storage == k) for k in range(len(self.storages)))
+        return [self._width(own if self._fruit(own) >= MIN_FRUIT else rows) for own in kept]
+
     def _width(self, rows: np.ndarray) -> float:
         """The networks' training fruit are many but flatter, and the others are fair but few."""
-        rows = rows & self._scored
         fair = rows & (self.photos["split"] != "train").to_numpy()
         samples = [rows, fair] if self._fruit(fair) >= MIN_FRUIT else [rows]
         return max(covering_width(self._needed[each], self._fruit(each)) for each in samples)
@@ -175,6 +185,7 @@ def days_experiments(ensemble: Ensemble) -> list[DaysExperiment]:
     if dated.empty:
         return []
     raw, seen = np.split(_readings(ensemble, dated), [len(data.grades)], axis=1)
+    raw = ensemble.with_colour(raw, dated, ensemble.colour_rule)
     probabilities = ensemble.calibration.probabilities(raw)
     for fruit, own in dated.groupby("fruit"):
         for event, grade in data.events.items():

@@ -22,6 +22,7 @@ class SurvivalSpec(Settings):
     event: str
     grade: str
     storages: list[str]
+    first_grade: str | None = None  # a fruit that is not yet at it gets no days
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,10 @@ class DaysPredictor:
             if storage in spec.storages:
                 kind = np.full(len(cues), spec.storages.index(storage))
                 days = model.days(Covariates(cues, kind, reached[spec.grade]))
-                for k in np.flatnonzero((fruits == spec.fruit) & np.isfinite(days[:, 0])):
+                is_known = (fruits == spec.fruit) & np.isfinite(days[:, 0])
+                if spec.first_grade:
+                    is_known &= reached[spec.first_grade] > 0.5
+                for k in np.flatnonzero(is_known):
                     names = (f"days_to_{spec.event}{ending}" for ending in ENDINGS)
                     told[k] |= dict(zip(names, days[k].tolist(), strict=True), storage=storage)
         for row in told:  # two models may disagree, but no fruit is overripe before it is ripe

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from ..evaluation.calibration import COVERAGE, conformal_rank
@@ -42,7 +43,7 @@ class SurvivalModel:
     centres: np.ndarray
     weights: np.ndarray  # of the centres and then the storages, for the centre and the spread
     reach: np.ndarray  # the distance from the centres past which it gives no number
-    width: np.ndarray  # of the interval, in spreads
+    width: np.ndarray  # of the interval, in spreads: one for all storages, or one for each
 
     @classmethod
     def fit(
@@ -68,23 +69,25 @@ class SurvivalModel:
 
     def days(self, covariates: Covariates) -> np.ndarray:
         """N × 3 whole days: the estimate and its interval. NaN for a photo unlike any it knows."""
-        return self._read(covariates, self.width)[0]
+        widths = np.broadcast_to(self.width, self.pace.shape)[covariates.storage]
+        return self._read(covariates, widths[None])[0]
 
     def needed_widths(self, covariates: Covariates, left: np.ndarray) -> np.ndarray:
         """Per photo, the narrowest width whose interval would hold the truth. NaN if none would."""
         widths = np.linspace(0, WIDEST, 241)
-        days = self._read(covariates, widths)
+        days = self._read(covariates, widths[:, None])
         holds = (days[..., 1] <= left) & (left <= days[..., 2])
         return np.where(holds.any(axis=0), widths[holds.argmax(axis=0)], np.nan)
 
-    def widened(self, width: float) -> Self:
-        return replace(self, width=np.array([width]))
+    def widened(self, widths: ArrayLike) -> Self:
+        return replace(self, width=np.array(widths, float, ndmin=1))
 
     def _read(self, covariates: Covariates, widths: np.ndarray) -> np.ndarray:
+        """For each row of `widths`, which has one width or one per photo."""
         distances = _distances(_points(covariates, self.spread, len(self.pace)), self.centres)
         basis = np.hstack([np.exp(-(distances**2)), np.eye(len(self.pace))[covariates.storage]])
         centre, spread = _centre_and_spread(basis @ self.weights)
-        roots = centre[:, None] + spread[:, None] * np.outer(widths, [0, -1, 1])[:, None]
+        roots = centre[:, None] + spread[:, None] * widths[..., None] * [0, -1, 1]
         days = (roots.clip(min=0) ** 2 * self.pace[covariates.storage, None]).round().clip(min=1)
         # It learnt from fruit that had days left. Whether any are left is the grader's to say.
         days[:, covariates.reached[:, None] > [0.5, POSSIBLE, 1 - POSSIBLE]] = 0

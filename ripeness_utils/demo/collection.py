@@ -15,6 +15,7 @@ from PIL import Image
 from ..common.errors import WorkbookError
 from ..common.files import locked, write_bytes
 from ..data.photos import Photo, UnreadablePhoto, is_photo, list_files, open_photo, thumbnail
+from ..data.scale import GRADES
 from ..data.sources.collected import BENCH_NAME, USUAL_FOLDER, Collected
 from ..data.sources.labels import grade_of
 from ..data.sources.own import Own
@@ -22,12 +23,6 @@ from ..study import Study
 
 AIM = 50  # photos per fruit and grade
 SIDE = 2048  # pixels that are kept; a network sees far fewer
-GUIDE = {
-    "Unripe": "No yellow or red at all.",
-    "Turning": "Has begun to change, but still shows green.",
-    "Ripe": "Fully coloured and firm.",
-    "Overripe": "Dark patches, wrinkles, rot or many brown spots.",
-}
 
 
 @dataclass
@@ -45,7 +40,7 @@ class Collection:
         for source in study.sources.values():
             if isinstance(source, Own):
                 return cls(source.collection(project), study.grades)
-        if study.drawn and study.grades == list(GUIDE):  # it stands in for the default study
+        if study.drawn and study.grades == GRADES:  # it stands in for the default study
             return cls(project / USUAL_FOLDER, study.grades)
         return None
 

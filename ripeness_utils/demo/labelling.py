@@ -16,8 +16,9 @@ from ..common.files import naming
 from ..common.html import bullets, say, table
 from ..data.gallery import jpeg
 from ..data.photos import Crop, Photo
+from ..data.scale import GRADES, SCALE
 from .clicks import on_click_once
-from .collection import AIM, GUIDE, Collection
+from .collection import AIM, Collection
 from .errors import errors_in
 
 
@@ -54,7 +55,7 @@ class Labelling(widgets.VBox):
         on_click_once(self.undo, self._undo, lambda: len(self._saved))
 
         line = Markup("<strong>{}</strong>: {}")
-        guide = bullets(line.format(g, GUIDE[g]) for g in collection.grades if g in GUIDE)
+        guide = bullets(line.format(g, _guide(g)) for g in collection.grades if g in GRADES)
         buttons = widgets.HBox([self.save, self.undo])
         form = widgets.VBox([self.photo, self.fruit, self.grade, self.same_fruit, buttons])
         row = widgets.HBox([self.preview, form, widgets.HTML(guide)])
@@ -122,6 +123,10 @@ class Labelling(widgets.VBox):
         padding = {"selector": "td, th", "props": "padding: 0 0.6em"}  # a widget's table has none
         self.counts.value = counted.set_table_styles([padding], overwrite=False).to_html()
         self.fruit.options = fruits
+
+
+def _guide(grade: str) -> str:
+    return " ".join(f"{stages[grade].about} ({fruit})." for fruit, stages in SCALE.items())
 
 
 def _content(photo: Photo) -> bytes:

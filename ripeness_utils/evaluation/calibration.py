@@ -1,6 +1,7 @@
 """Making probabilities mean what they say, and naming the grades that are plausible."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -14,24 +15,33 @@ COVERAGE = 0.9
 ALWAYS_PLAUSIBLE = 0.3
 
 
+class Sample(NamedTuple):
+    """Photos to calibrate on."""
+
+    probabilities: np.ndarray
+    allowed: np.ndarray  # N × K, true for the grades in each photo's label
+    weights: np.ndarray  # their mean is 1
+
+
 class Calibration(Settings):
     temperature: float = Field(gt=0)  # above 1 softens the probabilities
     threshold: float = Field(ge=0, le=1)  # a grade this probable is plausible
 
     @classmethod
-    def fit(
-        cls, val: np.ndarray, val_y: np.ndarray, fresh: np.ndarray, fresh_y: np.ndarray
-    ) -> "Calibration":
+    def fit(cls, val: Sample, fresh: Sample) -> "Calibration":
         """The threshold's guarantee needs `fresh` photos, which chose no model or temperature."""
 
         def loss(temperature: float) -> float:
-            return -np.log(_tempered(val, temperature)[np.arange(len(val)), val_y]).sum()
+            right = (_tempered(val.probabilities, temperature) * val.allowed).sum(axis=1)
+            return -(val.weights * np.log(right)).sum()
 
         # Bounded, since a validation set without a mistake would drive it to zero.
         temperature = float(min(np.geomspace(0.5, 8, 81), key=loss))
-        support = highest_thresholds(_tempered(fresh, temperature))[np.arange(len(fresh)), fresh_y]
-        rank = conformal_rank(len(fresh))
-        threshold = np.sort(support)[-rank] if rank <= len(fresh) else 0
+        highest = highest_thresholds(_tempered(fresh.probabilities, temperature))
+        needed = (highest * fresh.allowed).max(axis=1)
+        order = np.argsort(-needed)
+        enough = fresh.weights[order].cumsum() > conformal_rank(len(needed)) - 1e-6
+        threshold = needed[order][enough].max(initial=0)
         return cls(temperature=temperature, threshold=min(threshold, ALWAYS_PLAUSIBLE))
 
     def probabilities(self, raw: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The results of leaving out one source at a time."""
+"""The results on the sources that were left out."""
 
 import pandas as pd
 import seaborn as sns
@@ -6,40 +6,36 @@ from matplotlib.axes import Axes
 from pandas.io.formats.style import Styler
 
 from ..common.html import table
-from ..heads import head_title
-from ..plots import BLUE, legend_below, new_axes
+from ..plots import BLUE, new_axes
 from .folds import Folds
 from .tables import titled_table
 
 LEFT_OUT = "Source left out"
 
 
-def scores(scores: pd.DataFrame) -> Styler:
-    shaped = scores["shaped_recipe"].map({True: "yes", False: "no"})
-    rows = scores.assign(**{LEFT_OUT: scores["fold"], "Shaped the recipe": shaped})
-    columns = [LEFT_OUT, "n", "mae", "severe_rate", "coverage", "refused", "Shaped the recipe"]
-    return titled_table(
-        rows, columns, "Each fold's grader, on all photos of the source that it never saw"
-    )
+def scores(folds: Folds) -> Styler:
+    rows = folds.scores.rename(columns={"source": LEFT_OUT})
+    rows["By seed"] = rows["seed"].astype(str)
+    columns = [LEFT_OUT, "By seed", "n", "mae", "severe_rate", "coverage", "set_size", "refused"]
+    return titled_table(rows, columns, "Each source, graded by the seed that never saw it")
 
 
-def known_and_new(scores: pd.DataFrame) -> Axes:
-    harder = (scores["mae"] > scores["known_mae"]).sum()
-    title = f"A new source is harder than the known ones in {harder} of {len(scores)} folds"
-    ax = new_axes(title, "MAE (grades)", LEFT_OUT, height=1.7 + 0.45 * len(scores))
-    names = {"known_mae": "known sources", "mae": "the new source"}
-    tidy = scores.rename(columns=names).melt("fold", list(names.values()), "tested on", "error")
-    sns.barplot(tidy, x="error", y="fold", hue="tested on", palette=["#BBBBBB", BLUE], ax=ax)
-    for bars in ax.containers:
-        ax.bar_label(bars, fmt="%.2f", padding=2)  # type: ignore[arg-type]
+def errors(folds: Folds) -> Axes:
+    rows = folds.scores.sort_values("mae")
+    title = f"On a new source, the grader is {rows['mae'].mean():.2f} grades off on average"
+    ax = new_axes(title, "MAE (grades)", height=1.3 + 0.25 * len(rows))
+    sns.barplot(rows, x="mae", y="source", color=BLUE, saturation=1, ax=ax)
+    ax.bar_label(ax.containers[0], fmt="%.2f", padding=2)  # type: ignore[arg-type]
     ax.margins(x=0.15)
-    return legend_below(ax)
+    return ax
 
 
-def heads(folds: Folds) -> Styler:
-    mae = (
-        folds.metrics().groupby(["test_set", "head"], sort=False)["mae"].mean().unstack(sort=False)
-    )
-    rows = mae.rename(index={"test": "all, pooled"}, columns=head_title)
-    rows["Chosen on validation"] = folds.scores.set_index("fold")["head"].map(head_title)
-    return table(rows.rename_axis(LEFT_OUT).reset_index(), "MAE of each head")
+def methods(folds: Folds) -> Styler:
+    mae = folds.methods()
+    rows = pd.concat([mae, mae.mean().to_frame("Mean").T]).rename_axis(LEFT_OUT)
+    return table(rows.reset_index(), "MAE of each way to grade", "{:.2f}")
+
+
+def recalls(folds: Folds) -> Styler:
+    rows = folds.recalls().rename_axis("Fruit").reset_index()
+    return table(rows, "Labels that are exactly one grade: the share that is called so", "{:.0%}")

@@ -1,110 +1,102 @@
-"""Leave-one-source-out: each fold's grader, on the source that it never saw."""
+"""New sources: each one's photos, as graded by the seed that left it out."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from ..common.cache import digest
-from ..common.code import read_code
-from ..common.words import listed
-from ..data.dataset import Dataset
-from ..metrics import measure
-from ..runs.run import Run
-from ..study import FOLDED, Study
-from .ensemble import Ensemble
-from .results import Results, best_of
+from ..common.words import counted, listed
+from ..heads import head_title
+from ..metrics import SEVERE, grades_off
+from .calibration import COVERAGE, Calibration
+from .ensemble import Ensemble, graded
+from .results import scored_labels
 
 FILE = "folds.csv"
-NOT_TRIED = (
-    "Photos from a new source have not been tried with this recipe. To measure them, run a study "
-    f"with folds on the same recipe, such as {FOLDED}, and then this one again."
-)
+GRADER, COLOUR = "The grader", "Hue alone"
+NOT_TRIED = "Photos from a new source have not been tried: that takes [folds] in the study."
 
 
 @dataclass(frozen=True)
 class Folds:
-    study: Study
-    ensembles: dict[str, Ensemble]  # by the source that was left out
+    ensemble: Ensemble
 
-    def left_out(self) -> dict[str, pd.DataFrame]:
-        return {name: v.tested[v.tested["split"] == name] for name, v in self.ensembles.items()}
+    @cached_property
+    def photos(self) -> pd.DataFrame:
+        """A row per photo. Its source had no say in the calibration that it gets here."""
+        (photos, raw), tables = self.ensemble.left_out, []
+        for source in photos["source"].unique():
+            own = (photos["source"] == source).to_numpy()
+            calibration = Calibration.fit(*self.ensemble.samples(without=source))
+            tables.append(graded(photos[own], raw[own], calibration))
+        photos = pd.concat(tables)
+        photos = photos.assign(label=scored_labels(photos), refused=photos.get("refused", False))
+        off = _off(photos["predicted"], photos)
+        covered = photos["covered"] & ~photos["refused"]
+        return photos.assign(off=off, severe=off >= SEVERE, covered=covered)
+
+    def by_source(self, values: pd.DataFrame) -> pd.DataFrame:
+        """The means of columns with a row per photo. A source's labels count equally."""
+        by_label = values.groupby([self.photos["source"], self.photos["label"]], sort=False).mean()
+        return by_label.groupby("source", sort=False).mean()
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """A row per fold."""
-        rows = []
-        for name, photos in self.left_out().items():
-            ensemble = self.ensembles[name]
-            known = ensemble.tested[ensemble.tested["split"] != name]
-            rows.append(
-                {"fold": name, "head": ensemble.results.chosen}
-                | ensemble.summary(photos)
-                | {"known_mae": (known["predicted"] - known["y"]).abs().mean()}
-                | {"shaped_recipe": name in self.study.developed_on}
+        """A row per source."""
+        names = {"off": "mae", "severe": "severe_rate", "covered": "coverage"}
+        columns = self.photos[[*names, "set_size", "refused"]].rename(columns=names)
+        sources = self.photos.groupby("source", sort=False)["seed"]
+        table = sources.agg(seed="first", n="size").astype(int).join(self.by_source(columns))
+        shaped = table.index.isin(self.ensemble.results.study.developed_on)
+        return table.assign(shaped_recipe=shaped).reset_index()
+
+    def methods(self) -> pd.DataFrame:
+        """Each source's MAE by any colour rule, by each head's median, and by the grader."""
+        results, photos, calls = self.ensemble.results, self.photos, {}
+        if self.ensemble.colour_rule:
+            calls[COLOUR] = pd.concat(
+                pd.Series(rule.grades(self.ensemble.photos.loc[rows.index]), rows.index)
+                for run in self.ensemble.members
+                if len(rows := run.left_out) and (rule := run.inputs.colour_rule())
             )
-        return pd.DataFrame(rows)
+        for head, rows in results.new_sources.groupby("head", sort=False):
+            calls[head_title(str(head))] = rows["median"]
+        calls[GRADER] = photos["predicted"]
+        errors = {name: _off(each.reindex(photos.index), photos) for name, each in calls.items()}
+        return self.by_source(pd.DataFrame(errors, photos.index))
 
-    def metrics(self) -> pd.DataFrame:
-        """A row per run and fold, and as `test` a row per head and seed for all folds pooled."""
-        results = {name: ensemble.results for name, ensemble in self.ensembles.items()}
-        each = pd.concat(
-            r.metrics().loc[lambda m, n=name: m["test_set"] == n] for name, r in results.items()
-        )
-        calls = pd.concat(r.tested[r.tested["split"] == name] for name, r in results.items())
-        validation = pd.concat(r.validation for r in results.values()).groupby("head").mean()
-        chosen = best_of(validation)
-        pooled = [
-            {"test_set": "test", "model": self.study.recipe.backbone, "head": head, "seed": seed}
-            | {"n": len(rows), "chosen": head == chosen, "n_fruit": rows["group"].nunique()}
-            | measure(rows["y"], rows["predicted"], self.study.grades)
-            for (head, seed), rows in calls.groupby(["head", "seed"], sort=False)
+    def recalls(self) -> pd.DataFrame:
+        """Of the labels that are exactly one grade, the share called that: a mean over sources.
+        A row for each fruit and one for all, and a column per grade."""
+        exact = self.photos.query("low == high").assign(right=lambda rows: rows["off"] == 0)
+        rows = pd.concat([exact, exact.assign(fruit="all")])
+        by_source = rows.groupby(["fruit", "grade", "source"], sort=False)["right"].mean()
+        table = by_source.groupby(["fruit", "grade"], sort=False).mean().unstack()
+        return table.reindex(columns=self.ensemble.results.study.grades)
+
+    def answer(self) -> list[str]:
+        """Sources that shaped the recipe are never averaged with those that did not."""
+        scores, phrases = self.scores, []
+        for shaped, rows in scores.groupby("shaped_recipe", sort=False):
+            over = f"as a mean over {counted(len(rows), 'source')}"
+            if shaped or scores["shaped_recipe"].any():
+                over += ", which shaped the recipe" if shaped else ", which did not"
+            phrases.append(f"{rows['mae'].mean():.2f} grades off, {over}")
+        worst, recall = scores.loc[scores["mae"].idxmax()], self.recalls()[-1:].dropna(axis=1)
+        found = listed(f"{recall[grade].item():.0%} of {grade}" for grade in recall)
+        return [
+            f"On a source that its network never saw, the grader is {'; and '.join(phrases)}.",
+            f"The hardest is {worst['source']}, at {worst['mae']:.2f}. "
+            f"Over all, {scores['severe_rate'].mean():.1%} are two or more grades off.",
+            *([f"Of the labels that are exactly one grade, it finds {found}."] if found else []),
+            f"Its {COVERAGE:.0%} set meets the label for {scores['coverage'].mean():.0%} of "
+            f"photos, and for {scores['coverage'].min():.0%} in the worst source. "
+            f"It names {scores['set_size'].mean():.2f} grades on average.",
         ]
-        return pd.concat([each, pd.DataFrame(pooled)], ignore_index=True)
 
 
-def method_key(study: Study, data: Dataset, runs: Sequence[Run]) -> str:
-    """The same for a study and for its folds, as long as their photos, recipes and code agree."""
-    recipes = study.model_dump(include={"recipe", "locator", "verifier", "heads"})
-    return digest(
-        recipes,
-        data.fingerprint(data.photos),
-        data.others["checksum"].tolist(),
-        sorted({job.code.key for run in runs for job in run.with_earlier()}),
-        read_code(Ensemble).key,
-    )
-
-
-def saved_scores(out: Path, results: Results) -> pd.DataFrame | None:
-    """The scores of any study under `out` that left out sources by this very method."""
-    key = method_key(results.study, results.data, results.runs)
-    for file in sorted(out.glob(f"*/{FILE}")):
-        if key in file.read_text(encoding="utf-8"):
-            return pd.read_csv(file)
-    return None
-
-
-def answer(scores: pd.DataFrame) -> list[str]:
-    """Folds that shaped the recipe are never averaged with those that did not."""
-    kinds = scores.groupby("shaped_recipe", sort=False)
-    phrases = []
-    for shaped, rows in kinds:
-        over = f"as a mean over {len(rows)} folds" if len(rows) > 1 else f"on {rows['fold'].item()}"
-        if shaped:
-            over += ", which shaped the recipe"
-        elif kinds.ngroups > 1:
-            over += ", which did not"
-        phrases.append(
-            f"{rows['mae'].mean():.2f} grades, with {rows['severe_rate'].mean():.1%} severe "
-            f"errors, {over}"
-        )
-    each = listed(f"{row.mae:.2f} on {row.fold}" for row in scores.itertuples())
-    return [
-        f"On a source that it has never seen, the grader's MAE is {'; and '.join(phrases)}.",
-        f"By source, MAE is {each}.",
-        f"On known sources, the same graders reach {scores['known_mae'].mean():.2f}.",
-        "On the new sources, the set of plausible grades holds the true one for "
-        f"{scores['coverage'].min():.0%} to {scores['coverage'].max():.0%} of photos.",
-    ]
+def _off(predicted: ArrayLike, photos: pd.DataFrame) -> np.ndarray:
+    """A refused fruit counts as one grade off."""
+    return np.where(photos["refused"], 1, grades_off(predicted, photos))

@@ -6,10 +6,18 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..data.dataset import Dataset
-from ..metrics import DECODERS, measure, ranked_probability_scores, score
+from ..data.dataset import Dataset, even_weights
+from ..metrics import (
+    DECODERS,
+    grades_off,
+    measure_photos,
+    nearest_label,
+    ranked_probability_scores,
+    score,
+    within_range,
+)
 from ..runs.run import Run
-from ..study import Study
+from ..study import NEW_SOURCES, Study
 
 
 @dataclass(frozen=True)
@@ -30,7 +38,16 @@ class Results:
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """A row per run and held-out photo, indexed like the manifest."""
-        return pd.concat(map(_predictions, self.runs))
+        return pd.concat(_predictions(run, self.data.held_out()) for run in self.runs)
+
+    @cached_property
+    def new_sources(self) -> pd.DataFrame:
+        """The same for all photos of the sources that each run left out."""
+        return pd.concat(_predictions(run, run.left_out) for run in self.runs)
+
+    @property
+    def has_folds(self) -> bool:
+        return set(self.new_sources["head"]) == set(self.heads)
 
     @property
     def tested(self) -> pd.DataFrame:
@@ -46,10 +63,22 @@ class Results:
         rows = self.predictions[self.predictions["split"] == "val"]
         return rows.groupby(["head", "seed"]).agg(mae=("distance", "mean"), rps=("rps", "mean"))
 
+    @cached_property
+    def head_scores(self) -> pd.DataFrame:
+        """What picks the head: MAE by the median, which is how the grader reads any head. It is
+        that of the new sources if there are folds, and otherwise that of validation."""
+        rows = self.new_sources if self.has_folds else self.predictions.query("split == 'val'")
+        scores = {}
+        for head, own in rows.groupby("head"):
+            weights = label_weights(own) if self.has_folds else None
+            errors = {"mae": grades_off(own["median"], own), "rps": own["rps"]}
+            scores[head] = {name: np.average(e, weights=weights) for name, e in errors.items()}
+        return pd.DataFrame(scores).T
+
     @property
     def chosen(self) -> str:
-        """The head with the lowest mean validation MAE. Its probabilities settle a tie."""
-        return best_of(self.validation.groupby("head").mean())
+        """The head with the lowest MAE in `head_scores`. Its probabilities settle a tie."""
+        return best_of(self.head_scores)
 
     def best_run(self, head: str) -> Run:
         """The seed that stands for a head where only one can be shown, picked on validation."""
@@ -63,42 +92,56 @@ class Results:
 
     def metrics(self, decoder: str = "predicted") -> pd.DataFrame:
         """A row per run and test set. Each head reads its own way, unless a decoder is named."""
-        groups, chosen = self.tested.groupby(["split", "head", "seed"]), self.chosen
-        rows = []
-        for test_set in self.test_sets:
-            for run in self.runs:
-                photos = groups.get_group((test_set, run.head, run.seed))
-                rows.append(
-                    {
-                        "test_set": test_set,
-                        "model": run.variant or run.recipe.backbone,
-                        "head": run.head,
-                    }
-                    | {"seed": run.seed, "n": len(photos)}
-                    | measure(photos["y"], photos[decoder], self.study.grades)
-                    | {"chosen": run.head == chosen, "n_fruit": photos["group"].nunique()}
-                    | {"run": run.folder.name}
-                )
-        return pd.DataFrame(rows)
+        groups = self.tested.groupby(["split", "head", "seed"])
+        tables = [
+            (name, run, groups.get_group((name, run.head, run.seed)))
+            for name in self.test_sets
+            for run in self.runs
+        ]
+        tables += [
+            (NEW_SOURCES, run, _predictions(run, run.left_out))
+            for run in self.runs
+            if len(run.left_out)
+        ]
+        return pd.DataFrame(
+            {"test_set": name, "model": run.variant or run.recipe.backbone, "head": run.head}
+            | {"seed": run.seed, "n": len(photos)}
+            | measure_photos(photos, photos[decoder], self.study.grades)
+            | {"chosen": run.head == self.chosen, "n_fruit": photos["group"].nunique()}
+            | {"run": run.folder.name}
+            for name, run, photos in tables
+        )
+
+
+def label_weights(photos: pd.DataFrame) -> np.ndarray:
+    """Each source counts equally, and so does each of its labels."""
+    return even_weights(photos.assign(label=scored_labels(photos)), ["source", "label"])
+
+
+def scored_labels(photos: pd.DataFrame) -> pd.Series:
+    """A source's labels that mean the same range, such as two folders of ripe fruit, are one."""
+    is_exact = photos["lowest"] == photos["highest"]
+    return photos["lowest"].where(is_exact, photos["lowest"] + " to " + photos["highest"])
 
 
 def best_of(scores: pd.DataFrame) -> str:
     return scores.round({"mae": 9}).sort_values(["mae", "rps"]).index[0]
 
 
-def _predictions(run: Run) -> pd.DataFrame:
-    photos, probabilities = run.data.held_out(), run.probabilities()
-    y = photos["y"].to_numpy()
-    decoded = {name: decode(probabilities) for name, decode in DECODERS.items()}
-    predicted = run.decode(probabilities)
+def _predictions(run: Run, photos: pd.DataFrame) -> pd.DataFrame:
+    """Here `y` is the grade in the label's range that is nearest to the predicted one."""
+    probabilities = run.probabilities(photos)
+    predicted, allowed = run.decode(probabilities), within_range(photos, len(run.data.grades))
+    low, high = photos["low"].to_numpy(), photos["high"].to_numpy()
     return photos.assign(
         head=run.head,
         seed=run.seed,
         predicted=predicted,
-        distance=np.abs(predicted - y),
+        y=nearest_label(predicted, photos),
+        distance=grades_off(predicted, photos),
         score=score(probabilities),
         # Not each head's own training loss, which would not compare across heads.
-        loss=-np.log(probabilities[np.arange(len(y)), y].clip(min=1e-16)),
-        rps=ranked_probability_scores(y, probabilities),
-        **decoded,
+        loss=-np.log((probabilities * allowed).sum(axis=1).clip(min=1e-16)),
+        rps=ranked_probability_scores(low, probabilities, high),
+        **{name: decode(probabilities) for name, decode in DECODERS.items()},
     )

@@ -6,7 +6,7 @@ import pandas as pd
 from ..common.words import counted, listed
 from ..data.dataset import Dataset, fruit_count, fruit_or_groups
 from ..heads import head_title
-from ..metrics import MIN_FRUIT, SEVERE
+from ..metrics import MIN_FRUIT, SEVERE, grades_off
 from ..runs.run import Run
 from .comparison import PairedDifference
 from .insight import spreads
@@ -74,11 +74,11 @@ def answer(results: Results, comparisons: list[PairedDifference]) -> list[str]:
                 f"{head_title(c.first)} against {head_title(c.second)}: {verdict(c)}."
                 for c in pairs
             ]
-        y = results.data.split(name)["y"]
-        blind = y.quantile(0.5, interpolation="lower")  # the constant with the least MAE
-        if (floor := (y - blind).abs().mean()) < mae[name].min():
+        photos, grades = results.data.split(name), results.study.grades
+        blind = pd.Series({g: grades_off(k, photos).mean() for k, g in enumerate(grades)})
+        if blind.min() < mae[name].min():
             sentences.append(
-                f"Always answering {results.study.grades[blind]} would do better: {floor:.3f}."
+                f"Always answering {blind.idxmin()} would do better: {blind.min():.3f}."
             )
         lines.append(" ".join([f"On “{name}” ({about}), MAE is {scores}.", *sentences]))
     return lines
@@ -108,16 +108,20 @@ def _winners(comparisons: list[PairedDifference]) -> str:
 
 
 def choice(results: Results) -> str:
-    mae = results.validation["mae"].groupby("head").mean()
+    mae = results.head_scores["mae"]
     scores = listed(f"{mae[head]:.4f} for {head_title(head)}" for head in results.heads)
     tied = (mae.round(9) == mae.round(9).min()).sum() > 1
     how = ", on the tie-break of the ranked probability score" if tied else ""
-    return f"Validation MAE is {scores}, so validation chooses {head_title(results.chosen)}{how}."
+    where = "the sources that each run left out" if results.has_folds else "the validation photos"
+    return (
+        f"On {where}, MAE by the median is {scores}. "
+        f"So {head_title(results.chosen)} is chosen{how}."
+    )
 
 
 def weakest_grades(results: Results) -> list[str]:
     lines = []
-    for head, rows in results.tested.groupby("head", sort=False):
+    for head, rows in results.tested.query("low == high").groupby("head", sort=False):
         recall = (rows["distance"] == 0).groupby([rows["split"], rows["grade"]]).mean()
         weakest = listed(
             f"{grade} in “{name}”" for name, grade in recall[recall == recall.min()].index

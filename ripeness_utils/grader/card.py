@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from ..common.words import counted
+from ..common.words import counted, listed
 from ..data.dataset import fruit_count
 from ..data.sources.others import NOTHING, PRODUCE
 from ..days.experiment import DaysExperiment
 from ..days.summaries import answer
 from ..evaluation.calibration import COVERAGE
 from ..evaluation.ensemble import Ensemble
+from ..evaluation.folds import NOT_TRIED, Folds
+from ..evaluation.summaries import choice
 from ..heads import head_title
 from ..locate.finder import MOST_FRUIT
 
@@ -49,11 +51,15 @@ def model_card(
         ],
         "How it was made": [
             f"{head_title(ensemble.results.chosen)} on {study.recipe.backbone}, averaged over "
-            f"{counted(len(ensemble.members), 'seed')}. Validation alone chose the head.",
+            f"{counted(len(ensemble.members), 'seed')}. {choice(ensemble.results)}",
+            *_what_saw_what(ensemble),
             f"It learnt from {counted(len(train), 'photo')} of {fruit_count(train)}.",
             *notices,
         ],
-        "How well it does": performance(ensemble)
+        "How well it does": (
+            Folds(ensemble).answer() if ensemble.results.has_folds else [NOT_TRIED]
+        )
+        + performance(ensemble)
         + (refusals(ensemble, ensemble.tested, ensemble.others()) if study.locator else []),
         "Days": answer(experiments) if experiments else [],
         "Data and terms": [*terms, "The strictest of these terms binds the grader too."],
@@ -62,12 +68,24 @@ def model_card(
     return {heading: lines for heading, lines in sections.items() if lines}
 
 
+def _what_saw_what(ensemble: Ensemble) -> Iterator[str]:
+    for run in ensemble.members:
+        if len(run.left_out):
+            yield f"Seed {run.seed} never saw {listed(run.left_out['source'].unique())}."
+    if rule := ensemble.colour_rule:
+        for fruit, hues in rule.thresholds.items():
+            yield (
+                f"For a {fruit}, the peel's hue has {rule.weight:.0%} of the say, "
+                f"with thresholds at {listed(f'{hue:g}°' for hue in hues)}."
+            )
+
+
 def performance(ensemble: Ensemble) -> list[str]:
     about = ensemble.results.study.test_sets
     return [
         f"On “{row.test_set}” ({about[row.test_set]}; {counted(row.n, 'photo')}), the grader's "
         f"MAE is {row.mae:.3f}, with {row.severe_rate:.1%} severe errors. Its {COVERAGE:.0%} set "
-        f"holds the true grade for {row.coverage:.1%}, and names {row.set_size:.2f} grades on "
+        f"meets the label for {row.coverage:.1%}, and names {row.set_size:.2f} grades on "
         "average."
         for row in ensemble.metrics().query("source == 'all'").itertuples()
     ]
@@ -75,17 +93,21 @@ def performance(ensemble: Ensemble) -> list[str]:
 
 def refusals(ensemble: Ensemble, own: pd.DataFrame, others: pd.DataFrame) -> list[str]:
     """Of test photos with a grade and without one, each marked as `refused` or not."""
-    lines = [
-        f"It wrongly refuses {photos['refused'].mean():.1%} "
-        f"of {counted(len(photos), 'photo')} in “{name}”."
-        for name, photos in own[own["box"] == ""].groupby("split", sort=False)
-    ]
-    for name, photos in described(ensemble, others):
-        is_fruit = photos["fruit"].iloc[0] in ensemble.results.data.fruits
-        lines.append(
-            f"{name}: it {'wrongly' if is_fruit else 'rightly'} refuses "
-            f"{photos['refused'].mean():.1%} of {counted(len(photos), 'photo')}."
-        )
+    fruit = {f"in “{name}”": photos for name, photos in own.groupby("split", sort=False)}
+    if len(new := ensemble.new_to_locator()):
+        fruit["from sources that the locator never saw"] = new
+    wrongly = (
+        f"{photos['refused'].mean():.1%} of {counted(len(photos), 'photo')} {where}"
+        for where, photos in fruit.items()
+    )
+    lines = [f"It wrongly refuses {listed(wrongly)}."]
+    for shown, words in ((NOTHING, "with no produce"), (PRODUCE, "of other produce")):
+        if len(photos := others[others["fruit"] == shown]):
+            each = (
+                f"{rows['refused'].mean():.1%} of {len(rows):,} in {name}"
+                for name, rows in photos.groupby("source", sort=False)
+            )
+            lines.append(f"Of the photos {words}, it rightly refuses {listed(each)}.")
     return lines
 
 

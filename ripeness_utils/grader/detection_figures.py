@@ -88,8 +88,7 @@ def _drawn(frame: Image.Image, rows: Sequence[Row], grades: list[str]) -> Markup
 
 
 def own_refusals(photos: pd.DataFrame) -> Styler:
-    """A fruit that was cut from a larger photo is left out: no user takes such a photo."""
-    by_source = photos[photos["box"] == ""].groupby(["split", "source"], sort=False)["refused"]
+    by_source = photos.groupby(["split", "source"], sort=False)["refused"]
     rows = (
         by_source.agg(Photos="size", Refused="mean")
         .reset_index()
@@ -113,11 +112,10 @@ def refusals(ensemble: Ensemble, others: pd.DataFrame) -> Styler | HTML:
     )
 
 
-def ungraded_fruit(ensemble: Ensemble, others: pd.DataFrame) -> Styler | HTML:
-    rows = []
-    for name, photos in described(
-        ensemble, others[others["fruit"].isin(ensemble.results.data.fruits)]
-    ):
+def unseen_fruit(ensemble: Ensemble, others: pd.DataFrame) -> Styler | HTML:
+    rows, ungraded = [], others[others["fruit"].isin(ensemble.results.data.fruits)]
+    graded = ensemble.new_to_locator().groupby("source", sort=False)
+    for name, photos in [*graded, *described(ensemble, ungraded)]:
         right = ~photos["refused"] & (photos["called"] == photos["fruit"])
         rows.append(
             {"Photos": f"{name} ({len(photos)})", "Refused": photos["refused"].mean()}
@@ -126,7 +124,9 @@ def ungraded_fruit(ensemble: Ensemble, others: pd.DataFrame) -> Styler | HTML:
                 "And just one": (right & (photos["count"] == 1)).mean(),
             }
         )
-    return table(pd.DataFrame(rows), "Fruit from other sources", "{:.1%}") if rows else show()
+    return (
+        table(pd.DataFrame(rows), "Fruit that the locator never saw", "{:.1%}") if rows else show()
+    )
 
 
 def mistakes(ensemble: Ensemble, others: pd.DataFrame) -> HTML:
@@ -134,7 +134,11 @@ def mistakes(ensemble: Ensemble, others: pd.DataFrame) -> HTML:
         return show()
     is_fruit = others["fruit"].isin(ensemble.results.data.fruits)
     fruit = pd.concat(
-        [others[is_fruit], ensemble.tested.query("box == ''").drop_duplicates("group")]
+        [
+            others[is_fruit],
+            ensemble.new_to_locator(),
+            ensemble.tested.query("box == ''").drop_duplicates("group"),
+        ]
     )
     galleries = {
         "Fruit that was refused": fruit[fruit["refused"]],

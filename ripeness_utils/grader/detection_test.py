@@ -13,7 +13,7 @@ from ..evaluation.ensemble import Ensemble
 from ..evaluation.results import Results
 from ..locate import drawings
 from ..locate.assets import sample
-from ..locate.boxes import iou
+from ..locate.boxes import MATCH, iou
 from ..locate.detector_data import cut_out, is_one_fruit, marked_scenes
 from ..locate.finder import open_frame
 from ..locate.staging import Scene, Stager
@@ -21,7 +21,6 @@ from .grader import Grader
 from .novelty import some_of
 from .verdict import Row
 
-MATCH = 0.5  # IoU
 SIDE, PILES = 640, 40  # pixels of a staged scene; and scenes for each count
 
 
@@ -75,8 +74,11 @@ def staged_piles(grader: Grader, results: Results) -> pd.DataFrame:
     The fruit come from sources with a plain background, not from those that have such piles.
     """
     data, kinds = results.data, [f for f in results.data.fruits if f not in grader.spec.bunched]
-    tested = pd.concat([data.split(*results.test_sets), data.others.assign(outline="")])
-    tested = tested[tested["split"].isin(results.test_sets) & tested["fruit"].isin(kinds)]
+    tested = pd.concat([data.photos, data.others.assign(outline="")])
+    is_new = tested["source"].isin(results.study.hidden_from_locator)
+    tested = tested[
+        (tested["split"].isin(results.test_sets) | is_new) & tested["fruit"].isin(kinds)
+    ]
     tested = sample(tested.query("ground != '' and outline == ''"), ["source"], 60)
     photos = marked_scenes(tested, SIDE // 2, dict.fromkeys(kinds, 1))
     fruit = [

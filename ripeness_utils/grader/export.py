@@ -76,9 +76,10 @@ def _spec(ensemble: Ensemble, experiments: Sequence[DaysExperiment]) -> Spec:
         bunched=study.locator.bunched if study.locator else [],
         crop=study.recipe.crop,
         needs_colour=bool(np.mean(colours) > 1 - GREY),
+        colour=ensemble.colour_rule,
         calibration=ensemble.calibration,
         dials=[
-            SurvivalSpec(fruit=e.fruit, event=e.event, grade=e.grade, storages=e.storages)
+            SurvivalSpec(**{name: getattr(e, name) for name in SurvivalSpec.model_fields})
             for e in experiments
             if not e.doubt
         ],

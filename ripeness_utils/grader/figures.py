@@ -1,5 +1,6 @@
 """How far the grader can be trusted: its scores, its confidence and its model card."""
 
+import pandas as pd
 from IPython.display import HTML
 from markupsafe import Markup
 from pandas.io.formats.style import Styler
@@ -40,6 +41,11 @@ def stress_scores(test: StressTest) -> Styler | HTML:
 def stress_scenes(test: StressTest) -> HTML:
     tiles = [tile(boxed(scene, box), [condition]) for condition, scene, box in test.examples]
     return show(figure("Synthetic scenes, with the box that was found", tiles)) if tiles else show()
+
+
+def steadiness(shares: pd.Series) -> Styler:
+    rows = shares.rename_axis("The photo").reset_index(name="The same grade")
+    return table(rows, "Test photos that keep their grade", "{:.0%}")
 
 
 def card(sections: dict[str, list[str]]) -> HTML:

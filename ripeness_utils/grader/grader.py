@@ -22,7 +22,7 @@ from .drawing import drawing_files, is_drawing_in, save_drawing
 from .format2 import Format2
 from .format3 import Format3
 from .spec import WEIGHTS, Spec, find_spec, read_spec
-from .verdict import Row, Verdict, fruit_rows, photo_row
+from .verdict import PEEL_COLUMNS, Row, Verdict, fruit_rows, photo_row
 
 if TYPE_CHECKING:
     from ..parts import Parts
@@ -122,7 +122,7 @@ class Grader:
             rows = [row | {"reason": nan} if row["status"] == "no_fruit" else row for row in rows]
             return pd.DataFrame(rows, columns=columns)
         counts = ["count", *(f"n_{grade}" for grade in grades)]
-        table = pd.DataFrame(rows, columns=[*columns, "fruit_confidence", *counts])
+        table = pd.DataFrame(rows, columns=[*columns, "fruit_confidence", *PEEL_COLUMNS, *counts])
         return table.astype(dict.fromkeys(counts, "Int64"))
 
     def _place_of(self, fruit: str | None) -> int:

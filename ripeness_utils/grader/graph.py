@@ -8,14 +8,16 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
+from ..evaluation.fusion import fused
 from ..locate.locator import Located, Locator, TensorModule
+from ..locate.peel import peel_colour
 from ..network import to_images
 from .spec import Spec
 from .verdict import Status
 
 NOISE = 6  # of 255: differences as small as this are a JPEG's noise
+TONED = 2.6  # of 255: the mean by which a sepia JPEG's colours stray from one tone
 
 
 class GradingGraph(TensorModule):
@@ -35,10 +37,14 @@ class GradingGraph(TensorModule):
         """The fields of a `Verdict`. `fruit` is the kind that the user has named, or −1."""
         if self.spec.locator:
             located = self.locator(frame, fruit)
-            raw, _, *days = self.ensemble(located.crops[..., :3])
+            seen, _, *days = self.ensemble(located.crops[..., :3])
+            raw = seen
+            if rule := self.spec.colour:
+                raw = fused(seen, located.peel, located.fruits, rule, self.spec.fruits)
             why_not = torch.where(located.is_produce, Status.OTHER_PRODUCE, Status.NOTHING)
         else:
-            raw, _, *days = self.ensemble(frame[None])
+            seen, _, *days = self.ensemble(frame[None])
+            raw = seen
             located = _whole_frame(
                 frame, fruit, self.novelty(to_images(frame[None])) | (fruit >= 0)
             )
@@ -49,6 +55,8 @@ class GradingGraph(TensorModule):
             is_grey = ~has_colour(frame[None])[0] | _any(found)  # if no fruit is left, that is why
             why_not = torch.where(is_grey, Status.NO_COLOUR, why_not)
             found = found & has_colour(located.crops[..., :3])
+            if self.spec.locator:
+                found = found & ~is_toned(located.crops[..., :3])
         status = torch.where(_any(found), Status.GRADED, why_not)
         status = torch.where(_is_blank(frame), Status.NOTHING, status)
 
@@ -64,8 +72,9 @@ class GradingGraph(TensorModule):
             probabilities,
             grades,
             plausible_grades(probabilities, grades, calibration.threshold),
-            torch.cat([_score(raw.float()), *days], dim=1),
+            torch.cat([_score(seen.float()), *days], dim=1),
             located.crops[..., :3],
+            located.peel,
         )
 
     def ensemble(self, crops: Tensor) -> list[Tensor]:
@@ -89,6 +98,16 @@ def has_colour(pictures: Tensor) -> Tensor:
     return (chroma > NOISE).float().mean(dim=(1, 2)) > 0.005
 
 
+def is_toned(pictures: Tensor) -> Tensor:
+    """As in sepia: all of it is faintly coloured, and its brightness alone tells the colour."""
+    pixels = pictures[:, ::4, ::4].flatten(1, 2).float()
+    chroma, colours = pixels.amax(dim=2) - pixels.amin(dim=2), pixels[..., :2] - pixels[..., 1:]
+    levels = ((pixels.mean(dim=2, keepdim=True) / 8).floor() == torch.arange(32)).float()
+    usual = levels.mT @ colours / levels.sum(dim=1)[..., None].clamp(min=1)
+    follows = (colours - levels @ usual).abs().amax(dim=2).mean(dim=1) < TONED
+    return follows & (chroma.amax(dim=1) < 110) & ((chroma > NOISE).float().mean(dim=1) > 0.8)
+
+
 def _any(flags: Tensor) -> Tensor:
     return flags.long().sum() > 0
 
@@ -103,5 +122,9 @@ def _score(probabilities: Tensor) -> Tensor:
 
 
 def _whole_frame(frame: Tensor, fruit: Tensor, is_familiar: Tensor) -> Located:
-    box, crops = torch.tensor([[0.0, 0.0, 1.0, 1.0]]), F.pad(frame[None], (0, 1))
-    return Located(is_familiar, box, fruit[None], torch.ones(1), crops, torch.tensor(False))
+    """Its mask is all that is not white, as suits a fruit that a remover has cut out."""
+    mask = 255 * (frame.float().amin(dim=2, keepdim=True) < 253)
+    box, crops = torch.tensor([[0.0, 0.0, 1.0, 1.0]]), torch.cat([frame, mask.byte()], dim=2)[None]
+    return Located(
+        is_familiar, box, fruit[None], torch.ones(1), crops, peel_colour(crops), torch.tensor(False)
+    )

@@ -10,6 +10,7 @@ from ..common.errors import Settings, WorkbookError
 from ..common.files import whole_folder
 from ..days.predictor import SurvivalSpec
 from ..evaluation.calibration import Calibration
+from ..evaluation.colour_rule import ColourRule
 from ..locate.finder import DETAIL, detail_for
 from ..recipe import Background, Cut, Recipe, Scaling
 
@@ -61,7 +62,15 @@ class Spec(Settings):
     verifier: Shape | None = None
     bunched: list[str] = Field(default_factory=list)  # the fruits of which a bunch counts as one
     needs_colour: bool = False  # it does, unless it learnt from grey photos too
+    colour: ColourRule | None = None
     graph_checksum: str = ""
+
+    @property
+    def has_masks(self) -> bool:
+        """Whether it can tell the peel from the background."""
+        return bool(self.locator) or (
+            self.network.background != "none" and self.network.cut != "box"
+        )
 
     @property
     def detail(self) -> int:

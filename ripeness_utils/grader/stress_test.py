@@ -10,10 +10,12 @@ from PIL import Image
 from ..data.photos import squeezed
 from ..evaluation.ensemble import Ensemble
 from ..evaluation.results import Results
-from ..locate.assets import even_weights, masked_assets
-from ..locate.removers import box_of, box_overlap
+from ..locate.assets import drawing_weights, masked_assets
+from ..locate.boxes import iou
+from ..locate.finder import box_round_all
+from ..locate.removers import box_of
 from ..locate.scenes import SceneAssets, compose_scenes
-from ..metrics import median
+from ..metrics import grades_off, median
 from ..network import to_pixels
 from ..recipe import Recipe
 from .grader import Grader
@@ -47,7 +49,7 @@ def run_stress_test(
     rows = results.data.maskable(split)
     if rows.empty or grader.spec.locator is None:
         return StressTest(pd.DataFrame(), [])
-    weights = torch.tensor(even_weights(rows, ["fruit", "grade", "source"]))
+    weights = torch.tensor(drawing_weights(rows, ["fruit", "grade", "source"]))
     generator = torch.Generator().manual_seed(0)
     rows = rows.iloc[torch.multinomial(weights, min(COUNT, len(rows)), generator=generator).numpy()]
     assets = masked_assets(results.data, rows, split, 256, pasted=1)
@@ -61,22 +63,21 @@ def run_stress_test(
             "cropped": np.array([each.grades[each.found.argmax()] for each in verdicts]),
             "whole": median(grader.spec.calibration.probabilities(raw)),
         }
-        boxes = list(map(_box_round_all, verdicts))
+        boxes = list(map(_box_of_all, verdicts))
         scores[condition] = {
-            name: np.abs(called - rows["y"].to_numpy()).mean() for name, called in grades.items()
+            name: grades_off(each, rows).mean() for name, each in grades.items()
         } | {
             "refused": np.mean([not each.found.any() for each in verdicts]),
-            "overlap": np.mean(list(map(box_overlap, boxes, true_boxes))),
+            "overlap": iou(*(torch.tensor(np.array(b)) for b in (boxes, true_boxes))).mean().item(),
             "n": len(frames),
         }
         examples += [(condition, *pair) for pair in zip(frames[:2], boxes, strict=False)]
     return StressTest(pd.DataFrame.from_dict(scores, "index").rename_axis("condition"), examples)
 
 
-def _box_round_all(verdict: Verdict) -> np.ndarray:
+def _box_of_all(verdict: Verdict) -> np.ndarray:
     """Or that of its best guess, if it found no fruit."""
-    boxes = verdict.boxes[verdict.found] if verdict.found.any() else verdict.boxes[:1]
-    return np.concatenate([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])
+    return box_round_all(verdict.boxes[verdict.found] if verdict.found.any() else verdict.boxes[:1])
 
 
 def _composed(

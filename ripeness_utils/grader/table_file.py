@@ -15,7 +15,7 @@ from .verdict import REASONS
 
 OTHER_SPREADSHEETS = (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
 DAYS = r"(,days_to_\w+){3,},storage"  # each event has a number and two bounds
-COUNTS = r",fruit_confidence,count(,n_[^,]+)+"  # a grader of format 2 gives none
+COUNTS = r",fruit_confidence(,peel_[a-z]+){0,5},count(,n_[^,]+)+"  # a grader of format 2 gives none
 OUR_HEADER = re.compile(
     f"{','.join(COLUMNS[:7])}({DAYS})?,{','.join(COLUMNS[7:])}(,p_[^,]+)+({COUNTS})?"
 )

@@ -1,5 +1,6 @@
 """What a grader says of one photo, and how that becomes rows of its table."""
 
+import math
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any, NamedTuple
@@ -8,11 +9,13 @@ import numpy as np
 
 from ..days.predictor import DaysPredictor
 from ..days.survival import peel_colours
-from ..locate.finder import box_text
+from ..evaluation.colour_rule import PEEL, hue_of
+from ..locate.finder import box_round_all, box_text
 from ..metrics import score
 from .spec import Spec
 
 Row = dict[str, Any]
+PEEL_COLUMNS = [*PEEL, "peel_hue", "peel_chroma"]
 
 
 class Status:
@@ -40,12 +43,13 @@ class Verdict(NamedTuple):
     plausible: np.ndarray  # true for each grade that is
     cues: np.ndarray  # for the days that are left
     crops: np.ndarray  # what was graded
+    peel: np.ndarray | None = None  # L*, a* and b*; an earlier grader may not measure them
 
     def in_reading_order(self) -> "Verdict":
         """The found fruit alone, from left to right."""
         rows = np.flatnonzero(self.found)
         rows = rows[np.argsort(self.boxes[rows, 0] + self.boxes[rows, 2], kind="stable")]
-        return Verdict(self.status, *(column[rows] for column in self[1:]))
+        return Verdict(self.status, *(each[rows] for each in self[1:] if each is not None))
 
 
 def fruit_rows(verdict: Verdict, spec: Spec, days: DaysPredictor, storage: str) -> list[Row]:
@@ -74,6 +78,8 @@ def fruit_rows(verdict: Verdict, spec: Spec, days: DaysPredictor, storage: str) 
             "plausible": "|".join(compress(grades, verdict.plausible[k])),
         }
         rows[k] |= {f"p_{g}": _rounded(p) for g, p in zip(grades, probabilities[k], strict=True)}
+        if verdict.peel is not None and spec.has_masks:
+            rows[k] |= _peel_columns(*verdict.peel[k].tolist())
         if spec.locator:
             rows[k]["box"] = box_text(verdict.boxes[k])
             rows[k]["fruit_confidence"] = _rounded(verdict.presence[k])
@@ -94,8 +100,13 @@ def photo_row(rows: Sequence[Row], grades: list[str]) -> Row:
     return middle | {
         "fruit": "|".join(kinds),
         "plausible": "|".join(grades[span[0] : span[-1] + 1]),
-        "box": box_text([*boxes[:, :2].min(axis=0), *boxes[:, 2:].max(axis=0)]),
+        "box": box_text(box_round_all(boxes)),
     }
+
+
+def _peel_columns(lightness: float, a: float, b: float) -> Row:
+    values = lightness, a, b, float(hue_of(a, b)) % 360, math.hypot(a, b)
+    return {name: round(value, 1) for name, value in zip(PEEL_COLUMNS, values, strict=True)}
 
 
 def _rounded(value: float) -> float:

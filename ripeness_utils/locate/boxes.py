@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+MATCH = 0.5  # the IoU from which a box has found a fruit
+
 
 def area(boxes: Tensor) -> Tensor:
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])

@@ -1,6 +1,6 @@
 """What the detector learns from: a split's photos as scenes, and each cell's targets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ from ..data.photos import squeezed, thumbnail
 from ..data.pixels import photo_of
 from ..network import to_images
 from ..recipe import Recipe
-from .assets import PER_GRADE, backgrounds, even_weights, sample
+from .assets import PER_GRADE, backgrounds, drawing_weights, sample
 from .detector import STRIDE
 from .masks import drawn_mask, free_masks
 from .scenes import photographed
@@ -80,9 +80,10 @@ class DetectorData:
         photos = {sort: pool for sort, pool in photos.items() if pool.items}
         return cls(recipe, photos, Pool(cut_outs, _pool(whole).weights))
 
-    def scene(self, generator: np.random.Generator) -> Scene:
-        shares = np.array([SORTS[sort][0] for sort in self.photos])
-        sort = generator.choice(list(self.photos), p=shares / shares.sum())
+    def scene(self, generator: np.random.Generator, sorts: Iterable[str] = SORTS) -> Scene:
+        sorts = [sort for sort in sorts if sort in self.photos]
+        shares = np.array([SORTS[sort][0] for sort in sorts])
+        sort = generator.choice(sorts, p=shares / shares.sum())
         [photo], least = self.photos[sort].draw(generator), SORTS[sort][1]
         scene = photo.view(self.recipe.image_size, generator.triangular(least, 1, 1.1), generator)
         if sort == "staged":
@@ -189,5 +190,5 @@ def _is_unhidden(scene: Scene) -> bool:
 
 
 def _pool(rows: pd.DataFrame) -> Pool[Scene]:
-    weights = even_weights(rows, ["fruit", "source", "grade"]) if len(rows) else None
+    weights = drawing_weights(rows, ["fruit", "source", "grade"]) if len(rows) else None
     return Pool(list(rows["scene"]), weights)

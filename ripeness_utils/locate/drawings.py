@@ -70,7 +70,11 @@ def greenery(count: int, size: int) -> np.ndarray:
         green = np.array(
             [generator.uniform(0.5, 0.9), 1, generator.uniform(0.2, 0.5)]
         ) * generator.uniform(60, 190)
-        drawn.append(_sprite(depth, green, generator))
+        sprite = _sprite(depth, green, generator)
+        if number % 3 == 0:  # a calyx darkens and crumples as it dries, which is no sign of rot
+            creases = _noise(generator, size, 24, 24).clip(0, 1)[..., None]
+            sprite[..., :3] = sprite[..., :3] * (0.1 + 0.6 * creases)
+        drawn.append(sprite)
     return np.stack(drawn)
 
 

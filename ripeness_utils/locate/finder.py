@@ -40,6 +40,10 @@ def box_text(box: Iterable[float]) -> str:
     return " ".join(f"{edge:.3f}" for edge in box)
 
 
+def box_round_all(boxes: np.ndarray) -> np.ndarray:
+    return np.concatenate([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])
+
+
 def detail_for(size: int) -> int:
     """The pixels to decode for `resized_frame`. At 256, an eighth of a 12-megapixel photo does."""
     return round(1.4 * size)

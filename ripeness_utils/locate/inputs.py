@@ -17,11 +17,14 @@ from ..common.code import read_code
 from ..common.threads import chunks, in_threads
 from ..data.picks import specimens
 from ..data.pixels import photo_of
+from ..evaluation.colour_rule import ColourRule
 from ..recipe import Recipe
 from ..runs.inputs import Inputs
-from .assets import grading_assets, masked_assets
+from ..study import Colour
+from .assets import masked_assets
 from .clutter import Clutter
 from .finder import open_frame
+from .grading_data import grading_assets
 from .locator_run import LocatorRun
 from .remover_run import RemoverRun
 from .removers import Remover, cut_out
@@ -34,21 +37,36 @@ class LocatedInputs(Inputs):
     """The locator's crops. For training, they are composed into synthetic scenes."""
 
     finder: LocatorRun
+    colour: Colour | None
 
     def pixels(self, rows: pd.DataFrame, device: str = "cpu") -> np.ndarray:
         return self.finder.crops(rows)[..., :3]
 
     def training_batches(self, device: str, seed: int) -> tuple[Draw, pd.DataFrame]:
-        assets_of, rows = grading_assets(self.data, self.finder.crops, self.recipe, device)
+        photos, rule = self.data.split("train").join(self.located()[0]), self.colour_rule()
+        photos = rule.settled(photos) if rule else photos
+        assets_of, rows = grading_assets(
+            self.data, photos, self.finder.crops, rule, self.recipe, device
+        )
         weights = torch.tensor(rows["weight"].to_numpy())
         draw = partial(scene_batches, assets_of, weights, self.recipe)
         if device != "cpu":  # a GPU composes scenes in no time
             return draw, rows
         inputs = self.finder.key, self.finder.record(), self.settings(), read_code(type(self)).key
-        return replayed(draw, digest(*inputs, seed)), rows
+        learnt = self.data.fingerprint(self.data.split("train"))
+        return replayed(draw, digest(*inputs, learnt, seed)), rows
 
     def used_keys(self) -> set[str]:
         return set(Recipe.model_fields) - set(self.recipe.unused_keys(locator=True))
+
+    def settings(self) -> object:
+        return super().settings(), self.colour and self.colour.until
+
+    def colour_rule(self) -> ColourRule | None:
+        if self.colour is None:
+            return None
+        photos, last = self.data.split("train"), self.data.grades.index(self.colour.until)
+        return ColourRule.fit(photos.join(self.located()[0]), last, self.colour.weight)
 
     def examples(
         self, count: int, generator: torch.Generator

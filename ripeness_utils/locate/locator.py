@@ -15,7 +15,9 @@ from ..network import to_images
 from .crops import cut, mipmap, square_windows, tight_windows
 from .decoding import SURE, Detections, detect
 from .detector import Detector
-from .verifier import FIRST_FRUIT, NOTHING, Verifier
+from .orientation import Orientation
+from .peel import peel_colour, white_balance
+from .verifier import FIRST_FRUIT, NOTHING, Verifier, on_grey
 
 CERTAIN = 0.98  # a verifier that is this sure of the kind overrules the detector
 DOUBT, CLEAR, COMPANY = 0.6, 3.0, 2.0  # logits: see `weigh`
@@ -29,6 +31,7 @@ class Located(NamedTuple):
     fruits: Tensor
     presence: Tensor  # the probability that it is that fruit
     crops: Tensor  # to be graded: size × size × 4 bytes, of which the fourth is the mask
+    peel: Tensor  # L*, a* and b*
     is_produce: Tensor  # just one: whether any of them is some fruit or vegetable
 
 
@@ -53,14 +56,16 @@ class Proposer(TensorModule):
         self.register_buffer("bunched", torch.tensor(bunched), persistent=False)
 
     def propose(self, image: Tensor) -> tuple[Detections, Tensor, Tensor]:
-        """What the detector sees, a square crop of each, and the image's mipmap."""
+        """What the detector sees, the verifier's crop of each, and the image's mipmap."""
         small = F.interpolate(image, [side // 3 * 2 for side in image.shape[2:]], mode="bilinear")
         seen, levels = detect(self.detector, small, self.bunched), mipmap(image, small)
-        return seen, cut(levels, seen.masks, square_windows(seen.boxes, image), self.size), levels
+        squares = cut(levels, seen.masks, square_windows(seen.boxes, image), self.size)
+        return seen, on_grey(squares), levels
 
     def forward(self, frame: Tensor) -> tuple[Tensor, ...]:
-        seen, crops, _ = self.propose(to_images(frame[None]))
-        return seen.boxes, seen.scores, seen.purity, crops
+        orientation = Orientation.of(frame)
+        seen, crops, _ = self.propose(to_images(orientation.applied(frame)[None]))
+        return orientation.restored(seen.boxes), seen.scores, seen.purity, crops
 
 
 class Locator(TensorModule):
@@ -74,9 +79,11 @@ class Locator(TensorModule):
 
     def forward(self, frame: Tensor, fruit: Tensor) -> Located:
         """`frame` is as `resized_frame` gives it. `fruit` is the kind that it shows, or −1."""
+        orientation = Orientation.of(frame)
+        frame = orientation.applied(frame)
         image = to_images(frame[None])
         seen, squares, levels = self.proposer.propose(image)
-        opinions = self.verifier(to_images(squares[..., :3]))
+        opinions = self.verifier(to_images(squares))
         fruits, evidence = weigh(seen, opinions, self.verifier.least_purity, fruit)
 
         # A faint peak beside a fruit is mostly its shadow or its stalk. Alone, it is a hard fruit.
@@ -85,12 +92,14 @@ class Locator(TensorModule):
 
         whole = torch.cat([seen.boxes[:, :2] * 0, seen.boxes[:, 2:] * 0 + 1], dim=1)
         windows = tight_windows(seen.boxes, image) if self.crop else whole
+        crops = cut(levels, seen.masks, windows, self.size)
         return Located(
             found,
-            seen.boxes,
+            orientation.restored(seen.boxes),
             fruits,
             evidence.sigmoid(),
-            cut(levels, seen.masks, windows, self.size),
+            crops,
+            peel_colour(crops, white_balance(frame)),
             opinions[:, NOTHING].amin(dim=0) < 0.4,
         )
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,20 +18,20 @@ from ..common.errors import WorkbookError
 from ..common.files import write_array
 from ..common.spreadsheets import write_csv
 from ..common.threads import in_threads
-from ..data.photos import UnreadablePhoto
-from ..data.pixels import photo_of
+from ..data.photos import Photo, UnreadablePhoto
+from ..data.pixels import numbers, photo_of
+from ..evaluation.colour_rule import PEEL, hue_of
 from ..recipe import Recipe
 from ..runs.compiled import Program, Runnable, compile_module, fastest_predictor
 from ..runs.job import Job
 from ..train import TrainingData
-from .boxes import area
+from .boxes import MATCH, area, iou
 from .detector_run import DetectorRun
 from .finder import box_text, detail_for, open_frame, resized_frame
 from .locator import Located, Locator, Proposer, TensorModule
 from .verifier import Verifier
-from .verifier_data import balanced_weights, in_scenes, least_purity, proposals
+from .verifier_data import VerifierData, balanced_weights, least_purity
 
-SCENES = 4000  # at most, beside the crops as they are
 WORTH_COMPILING = 3000  # photos; the export takes a quarter of a minute
 PHOTO_CHANGED = "A photo changed during this run. Run the command again."
 FREE_AXES = {"frame": (0, 1)}
@@ -71,36 +71,31 @@ class LocatorRun(Job):
         return verifier
 
     def training_data(self, device: str) -> TrainingData:
-        recipe, size = self.recipe, self.detector.recipe.image_size
+        recipe = self.recipe
         network = Proposer(self.detector.network(), self._bunched, recipe.image_size)
-        proposer = self._fastest(network, device, ["frame"])
-        crops, labels = proposals(self.data, "train", proposer, size)
-        generator, count = torch.Generator().manual_seed(0), min(SCENES, 2 * len(crops))
-        drawn = torch.multinomial(
-            balanced_weights(labels), count, True, generator=generator
-        ).numpy()
-        pixels = np.concatenate([crops[..., :3], in_scenes(self.data, crops[drawn], recipe)])
-        labels = pd.concat([labels, labels.iloc[drawn]], ignore_index=True)
+        source = VerifierData(
+            self.data, self._fastest(network, device, ["frame"]), self.detector.recipe
+        )
         torch.manual_seed(self.seed)  # for the very backbone that will be trained
         backbone = self.untrained().to(device)
 
-        def examples(pixels: np.ndarray, labels: pd.DataFrame) -> tuple[Tensor, Tensor]:
-            features, kinds = backbone.infer(pixels)[0], labels["kind"].to_numpy()
-            return torch.tensor(features, device=device), torch.tensor(kinds, device=device)
+        def encoded(examples: pd.DataFrame) -> tuple[Tensor, Tensor]:
+            features, kinds = backbone.infer(np.stack(list(examples["crop"])))[0], examples["kind"]
+            return torch.tensor(features).to(device), torch.tensor(kinds.to_numpy()).to(device)
 
-        (features, kinds), weights = examples(pixels, labels), balanced_weights(labels)
-        val_crops, val_labels = proposals(self.data, "val", proposer, size)
-        val = examples(val_crops[..., :3], val_labels)
+        examples, val_examples = source.training(), source.validation()
+        (features, kinds), weights = encoded(examples), balanced_weights(examples)
+        val, purity = encoded(val_examples), least_purity(val_examples)
 
         def batches(generator: torch.Generator) -> Iterator[tuple[Tensor, ...]]:
             for rows in draw_order(weights, recipe, generator).split(recipe.batch_size):
                 yield features[rows], kinds[rows]
 
         def validate(verifier: Verifier) -> dict[str, float]:
-            verifier.least_purity.fill_(least_purity(val_labels))  # to be saved with its weights
+            verifier.least_purity.fill_(purity)  # to be saved with its weights
             return {"val_loss": verifier.loss(*val).item()}
 
-        return TrainingData(steps_per_epoch(len(labels), recipe), batches, validate)
+        return TrainingData(steps_per_epoch(len(weights), recipe), batches, validate)
 
     def locator(self) -> Locator:
         size, crop = self.grading.image_size, self.grading.crop
@@ -120,29 +115,43 @@ class LocatorRun(Job):
         return np.asarray(self._stored_crops()[self.data.photos.index.get_indexer(rows.index)])
 
     def located(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """`data.photos` and `data.others`, with what was found in each."""
-        columns = ["found", "called", "count", "presence", "refused"]
+        """What was found in each of `data.photos`, and `data.others` with the same."""
+        columns = ["found", "called", "count", "presence", "refused", *PEEL]
         table = pd.read_csv(self.folder / "predictions.csv", keep_default_na=False)[columns]
+        table["hue"] = hue_of(table["peel_a"], table["peel_b"])
         photos, others = self.data.photos, self.data.others
         return (
-            photos.join(table[: len(photos)].set_axis(photos.index)),
+            table[: len(photos)].set_axis(photos.index),
             others.join(table[len(photos) :].set_axis(others.index)),
         )
 
     def save_predictions(self, device: str) -> None:
         locator, seen = self._fastest(self.locator(), device, ["frame", "fruit"]), []
 
+        @lru_cache(16)  # the fruit of one photo follow each other
+        def search(photo: Photo) -> Located:
+            return Located(*map(torch.tensor, locator.run(**self._inputs(photo))))
+
+        def labelled_fruit(row: Any) -> tuple[Located, int]:
+            """The largest, or else the best guess. A label with a box is that of the fruit which
+            is found there; if none is, the box is searched on its own."""
+            if row.box:
+                each = search(row.path)
+                overlaps = iou(each.boxes, torch.tensor(numbers(row.box))) * each.found
+                if overlaps.max() >= MATCH:
+                    return each, int(overlaps.argmax())
+            each = search(photo_of(row))
+            return each, int((area(each.boxes) * each.presence * each.found).argmax())
+
         def locate(row: Any) -> tuple[dict[str, Any], np.ndarray]:
-            """A label is taken to be that of the largest fruit, or else of the best guess."""
-            each = Located(*map(torch.tensor, locator.run(**self._inputs(row))))
-            main = int((area(each.boxes) * each.presence * each.found).argmax())
+            each, main = labelled_fruit(row)
             findings = {
                 "found": "|".join(map(box_text, each.boxes[each.found].tolist())),
                 "called": self.data.fruits[each.fruits[main]],
                 "count": int(each.found.sum()),
                 "presence": round(float(each.presence.max()), 4),
                 "refused": not each.found.any(),
-            }
+            } | dict(zip(PEEL, each.peel[main].numpy().round(3), strict=True))
             return findings, each.crops[main].numpy()
 
         def crops() -> Iterator[np.ndarray]:
@@ -158,10 +167,10 @@ class LocatorRun(Job):
         write_csv(self.folder / "predictions.csv", table)
         self._predictions_record().write([self.folder / "predictions.csv"])
 
-    def _inputs(self, row: Any) -> dict[str, np.ndarray]:
+    def _inputs(self, photo: Photo) -> dict[str, np.ndarray]:
         size = self.detector.recipe.image_size
         try:
-            frame = resized_frame(open_frame(photo_of(row), detail_for(size)), size)
+            frame = resized_frame(open_frame(photo, detail_for(size)), size)
         except UnreadablePhoto:
             raise WorkbookError(PHOTO_CHANGED) from None
         return {"frame": frame, "fruit": np.array(-1, np.int64)}
@@ -169,9 +178,7 @@ class LocatorRun(Job):
     def _fastest(self, module: TensorModule, device: str, inputs: list[str]) -> Runnable:
         if len(self.photos) < WORTH_COMPILING:
             return module.to(device)
-        samples = [
-            {k: self._inputs(row)[k] for k in inputs} for row in self.photos[:2].itertuples()
-        ]
+        samples = [{k: self._inputs(path)[k] for k in inputs} for path in self.photos["path"][:2]]
         return fastest_predictor(
             module, device, lambda: Program(compile_module(module, samples, FREE_AXES))
         )

@@ -75,17 +75,6 @@ def overlap(first: np.ndarray, second: np.ndarray) -> float:
     return (first & second).sum() / max((first | second).sum(), 1)
 
 
-def box_overlap(first: np.ndarray, second: np.ndarray) -> float:
-    start, end = np.maximum(first[:2], second[:2]), np.minimum(first[2:], second[2:])
-    shared = _area(start, end)
-    return shared / (_area(first[:2], first[2:]) + _area(second[:2], second[2:]) - shared)
-
-
-def _area(start: np.ndarray, end: np.ndarray) -> float:
-    width, height = (end - start).clip(0)
-    return width * height
-
-
 def resized(mask: np.ndarray, size: int) -> np.ndarray:
     return squeezed(Image.fromarray(mask * np.uint8(255)), size) > 127
 

@@ -3,11 +3,14 @@
 import time
 from itertools import islice
 
+import numpy as np
 import pandas as pd
+import torch
 
 from .annotated import Annotated, annotated_sets
+from .boxes import iou
 from .clutter import Clutter
-from .removers import Remover, box_of, box_overlap, overlap
+from .removers import Remover, box_of, overlap
 
 PICTURES = 80  # of each set
 
@@ -31,6 +34,10 @@ def score_removers(removers: dict[str, Remover], sets: dict[str, list[Annotated]
                 true = picture.instances == 1
                 rows.append(
                     {"remover": name, "set": kind, "group": picture.group, "seconds": seconds}
-                    | {"mask": overlap(mask, true), "box": box_overlap(box_of(mask), box_of(true))}
+                    | {"mask": overlap(mask, true), "box": _box_overlap(mask, true)}
                 )
     return pd.DataFrame(rows, columns=["remover", "set", "group", "seconds", "mask", "box"])
+
+
+def _box_overlap(*masks: np.ndarray) -> float:
+    return iou(*(torch.tensor(box_of(mask)) for mask in masks)).item()

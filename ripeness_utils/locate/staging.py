@@ -123,7 +123,6 @@ class Stager:
     def fill(self, scene: Scene, fruit: list[CutOut], other: Image.Image, recipe: Recipe) -> None:
         """With the first of `fruit` as a bunch, or with a pile of all that are not bunched."""
         side, chance = scene.image.width, self.generator.random
-        hands, greenery = _props()
         # Half are close-ups, as most people's photos are.
         smallest = recipe.smallest if chance() < 0.6 else max(recipe.smallest, recipe.largest / 3)
         length = side * smallest * (recipe.largest / smallest) ** chance()
@@ -132,18 +131,30 @@ class Stager:
             decoy = other.resize(loose[-1].image.size)
             decoy.putalpha(loose[-1].image.getchannel("A"))
             self.prop(scene, [decoy], side * self.generator.uniform(0.15, 0.8), self._point(side))
-        if fruit[0].bunched:
-            length, centre = max(length, side * (0.2 + 0.5 * chance())), self._point(side)
-            if held := chance() < recipe.hands:
-                self.prop(scene, hands, length * 0.9, centre)
-            count = self.generator.integers(2, 7) if chance() < recipe.bunches else 1
-            faded = _faded(fruit[0], self.generator) if chance() < recipe.faded else fruit[0]
-            self.bunch(scene, faded, int(count), length, centre)
-            if held and chance() < 0.5:
-                self.prop(scene, hands, length * 0.5, centre)
-            if chance() < 0.15:
-                self.pile(scene, loose[:3], length / 3, (0.8, 1.6))
+        if not fruit[0].bunched:
+            self._fill_with_pile(scene, loose, length, recipe)
             return
+        length = max(length, side * (0.2 + 0.5 * chance()))
+        self._fill_with_bunch(scene, fruit[0], length, recipe)
+        if chance() < 0.15:
+            self.pile(scene, loose[:3], length / 3, (0.8, 1.6))
+
+    def _fill_with_bunch(self, scene: Scene, fruit: CutOut, length: float, recipe: Recipe) -> None:
+        chance, centre = self.generator.random, self._point(scene.image.width)
+        hands, _ = _props()
+        if held := chance() < recipe.hands:
+            self.prop(scene, hands, length * 0.9, centre)
+        count = self.generator.integers(2, 7) if chance() < recipe.bunches else 1
+        faded = _faded(fruit, self.generator) if chance() < recipe.faded else fruit
+        self.bunch(scene, faded, int(count), length, centre)
+        if held and chance() < 0.5:
+            self.prop(scene, hands, length * 0.5, centre)
+
+    def _fill_with_pile(
+        self, scene: Scene, loose: list[CutOut], length: float, recipe: Recipe
+    ) -> None:
+        side, chance = scene.image.width, self.generator.random
+        hands, greenery = _props()
         if is_crate := chance() < CRATES:
             length = side * self.generator.uniform(0.11, 0.36)
         most = min(MOST_IN_A_PILE, math.ceil((side / length) ** 2 * (1.2 if is_crate else 0.6)))
@@ -201,5 +212,4 @@ def _faded(fruit: CutOut, generator: np.random.Generator) -> CutOut:
 @cache
 def _props() -> tuple[list[Image.Image], list[Image.Image]]:
     hands, greenery = drawings.hands(24, 96), drawings.greenery(96, 96)
-    greenery[::3, ..., :3] //= 2  # a calyx darkens as it dries
     return list(map(Image.fromarray, hands)), list(map(Image.fromarray, greenery))

@@ -15,6 +15,13 @@ NOTHING, OTHER_PRODUCE, FIRST_FRUIT = range(3)  # its classes; the study's fruit
 PENALTY = 3e-5  # on the squared weights; with less, it learns the photographers
 
 
+def on_grey(crops: Tensor) -> Tensor:
+    """Fades all but the mask, or a hand, a shop or a plain table would tell what the thing is."""
+    mask = crops[..., 3:].float()
+    kept = (2 * mask / mask.amax(dim=(1, 2), keepdim=True).clamp(min=25)).clamp(max=1)
+    return (128 + (crops[..., :3] - 128.0) * (0.35 + 0.65 * kept)).byte()
+
+
 class Verifier(ImageModel):
     takes_half_precision = False
     least_purity: Tensor  # of a detection; it is set from validation photos, and saved

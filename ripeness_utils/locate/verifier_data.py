@@ -1,79 +1,142 @@
 """What the verifier learns from: the detector's own proposals, mistakes and all."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
 import numpy as np
 import pandas as pd
 import torch
+from PIL import Image
 
 from ..common.threads import in_threads
 from ..data.dataset import Dataset
 from ..data.pixels import numbers, photo_of
 from ..data.sources import others
-from ..network import to_pixels
+from ..network import to_images, to_pixels
 from ..recipe import Recipe
 from ..runs.compiled import Runnable
-from .assets import backgrounds, hardened, sample
+from .assets import sample
 from .boxes import iou
 from .decoding import SURE
+from .detector_data import DetectorData, instance_boxes
 from .finder import detail_for, open_frame, resized_frame
-from .scenes import SceneAssets, compose_scenes
+from .scenes import photographed
 from .verifier import FIRST_FRUIT, NOTHING, OTHER_PRODUCE
 
 PER_GRADE, PER_PHOTO = 60, 8  # photos of each source; and crops
-PURE = 0.85
+STAGED, PER_SCENE = 900, 5  # scenes, at most; and crops
+PURE = 0.92
 
 
-def proposals(
-    data: Dataset, split: str, proposer: Runnable, size: int
-) -> tuple[np.ndarray, pd.DataFrame]:
-    """Crops with masks, and each one's `kind`, `source` and `purity`. `size` is the detector's."""
-    classes = {name: FIRST_FRUIT + k for k, name in enumerate(data.fruits)}
-    classes = {others.NOTHING: NOTHING, others.PRODUCE: OTHER_PRODUCE} | classes
-    own, boxed = data.split(split), data.manifest[data.manifest["outline"] != ""]
-    drawn = {path: list(map(numbers, boxes)) for path, boxes in boxed.groupby("path")["box"]}
-    outlined = own[own["outline"] != ""].drop_duplicates("path").assign(box="")
-    single = sample(own[own["outline"] == ""], ["source", "grade"], PER_GRADE).assign(single=True)
-    rows = pd.concat([single, outlined, data.others[data.others["split"] == split]])
-
-    def labelled(row: pd.Series) -> list[tuple[np.ndarray, int, str, float]]:
-        frame = resized_frame(open_frame(photo_of(row), detail_for(size)), size)
-        boxes, scores, purity, crops = (each[:PER_PHOTO] for each in proposer.run(frame=frame))
-        kinds = np.full(len(boxes), classes[row["fruit"]])
-        if row["path"] in drawn:
-            overlaps = iou(torch.tensor(boxes)[:, None], torch.tensor(drawn[row["path"]]))
-            best = overlaps.amax(dim=1).numpy()
-            kinds[best < 0.1], is_known = NOTHING, (best < 0.1) | (best > 0.5)
-        else:  # of a pile, every sure box shows the same kind
-            is_pile = pd.isna(row["single"]) & (scores >= SURE)
-            is_known = (kinds == NOTHING) | is_pile | (np.arange(len(boxes)) == 0)
-        return [(crops[k], kinds[k], row["source"], purity[k]) for k in np.flatnonzero(is_known)]
-
-    photos = (row for _, row in rows[rows["fruit"].isin(classes)].iterrows())
-    crops, *labels = zip(*(e for each in in_threads(labelled, photos) for e in each), strict=True)
-    return np.stack(crops), pd.DataFrame(
-        dict(zip(["kind", "source", "purity"], labels, strict=True))
-    )
+class Example(NamedTuple):
+    crop: np.ndarray
+    box: np.ndarray
+    score: float
+    purity: float
+    kind: int = NOTHING  # the verifier's class
+    source: str = ""
 
 
-def least_purity(labels: pd.DataFrame) -> float:
+@dataclass(frozen=True)
+class VerifierData:
+    data: Dataset
+    proposer: Runnable
+    recipe: Recipe  # the detector's
+
+    def training(self) -> pd.DataFrame:
+        """A row per `Example`: of photos, of close-ups of them, and of staged piles and bunches."""
+        rows = list(self._photos("train").itertuples())
+        examples = list(in_threads(self._with_close_up, rows))
+        larger = self.recipe.model_copy(update={"image_size": self.recipe.image_size * 3 // 2})
+        scenes = DetectorData.of(self.data, "train", larger)
+        examples += in_threads(lambda seed: self._staged(scenes, seed), range(len(rows[:STAGED])))
+        return _table(examples)
+
+    def validation(self) -> pd.DataFrame:
+        return _table(in_threads(self._of_photo, self._photos("val").itertuples()))
+
+    def _photos(self, split: str) -> pd.DataFrame:
+        own, ungraded = self.data.split(split), self.data.others
+        outlined = (
+            own[own["outline"] != ""].drop_duplicates("path").assign(box="", shows="outlined")
+        )
+        single = sample(own, ["source", "grade"], PER_GRADE).assign(shows="one")
+        rows = pd.concat(
+            [single, outlined, ungraded[ungraded["split"] == split].assign(shows="any")]
+        )
+        return rows[rows["fruit"].isin(self._classes())]
+
+    def _classes(self) -> dict[str, int]:
+        fruits = {name: FIRST_FRUIT + k for k, name in enumerate(self.data.fruits)}
+        return {others.NOTHING: NOTHING, others.PRODUCE: OTHER_PRODUCE} | fruits
+
+    def _frame(self, row: Any) -> Image.Image:
+        return open_frame(photo_of(row), detail_for(self.recipe.image_size))
+
+    def _proposed(self, frame: Image.Image, source: str, kind: int = NOTHING) -> list[Example]:
+        boxes, scores, purity, crops = self.proposer.run(
+            frame=resized_frame(frame, self.recipe.image_size)
+        )
+        seen = zip(crops[:PER_PHOTO], boxes, scores, purity, strict=False)
+        return [Example(*each, kind, source) for each in seen]
+
+    def _of_photo(self, row: Any) -> list[Example]:
+        kind = self._classes()[row.fruit]
+        best, *rest = self._proposed(self._frame(row), row.source, kind)
+        if row.shows == "outlined":
+            drawn = self.data.manifest.query("path == @row.path and outline != ''")["box"]
+            return _matched([best, *rest], np.array(list(map(numbers, drawn))), [kind] * len(drawn))
+        if row.shows == "one":
+            return [best]
+        # Of a pile, every sure box shows the same kind.
+        return [best, *(each for each in rest if kind == NOTHING or each.score >= SURE)]
+
+    def _with_close_up(self, row: Any) -> list[Example]:
+        """Other things get one too, or a frame that cuts something off would mark a fruit."""
+        examples = self._of_photo(row)
+        if row.shows == "outlined":
+            return examples
+        generator, frame = np.random.default_rng(int(row.checksum, 16)), self._frame(row)
+        start, end = examples[0].box.reshape(2, 2) * frame.size
+        sides = np.minimum(max((end - start).max() * generator.uniform(0.55, 0.95), 48), frame.size)
+        centre = (start + end) / 2 + generator.uniform(-0.15, 0.15, 2) * (end - start)
+        corner = (centre - sides / 2).clip(0, frame.size - sides)
+        close_up = frame.crop((*corner, *(corner + sides)))
+        return [*examples, self._proposed(close_up, f"{row.source}, close", examples[0].kind)[0]]
+
+    def _staged(self, scenes: DetectorData, seed: int) -> list[Example]:
+        scene = scenes.scene(np.random.default_rng(seed), ["staged", "empty"])
+        image = to_images(torch.tensor(np.array(scene.image))[None])
+        [pixels] = to_pixels(photographed(image, self.recipe, torch.Generator().manual_seed(seed)))
+        proposed = self._proposed(Image.fromarray(pixels), "staged")[:PER_SCENE]
+        kinds = [FIRST_FRUIT + kind - 1 for kind in scene.kinds]
+        return _matched(proposed, instance_boxes(scene) / len(pixels), kinds)
+
+
+def _matched(proposed: list[Example], boxes: np.ndarray, kinds: list[int]) -> list[Example]:
+    """Those that are clearly one of the true `boxes`, or clearly none of them."""
+    examples = []
+    for each in proposed:
+        overlaps = iou(torch.tensor(each.box), torch.tensor(boxes)).numpy()
+        if overlaps.max(initial=0) < 0.1:
+            examples.append(each._replace(kind=NOTHING))
+        elif overlaps.max() > 0.5:
+            examples.append(each._replace(kind=kinds[overlaps.argmax()]))
+    return examples
+
+
+def _table(examples: Iterable[list[Example]]) -> pd.DataFrame:
+    return pd.DataFrame([each for some in examples for each in some])
+
+
+def least_purity(examples: pd.DataFrame) -> float:
     """What nearly all real fruit reach. A detector that has barely learnt gives them less."""
-    purity = labels.loc[labels["kind"] >= FIRST_FRUIT, "purity"]
+    purity = examples.loc[examples["kind"] >= FIRST_FRUIT, "purity"]
     return min(PURE, float(purity.quantile(0.05))) if len(purity) else 0
 
 
-def balanced_weights(labels: pd.DataFrame) -> torch.Tensor:
+def balanced_weights(examples: pd.DataFrame) -> torch.Tensor:
     """The kinds count equally, and within each, a small source counts for more than its size."""
-    weights = labels.groupby(["kind", "source"])["kind"].transform("size") ** -0.6
-    return torch.tensor((weights / weights.groupby(labels["kind"]).transform("sum")).to_numpy())
-
-
-def in_scenes(data: Dataset, crops: np.ndarray, recipe: Recipe) -> np.ndarray:
-    """Turned, relit, and mostly on another background, or a shop would be the mark of a pepper."""
-    photos = np.concatenate([crops[..., :3], hardened(crops[..., 3:]).astype(np.uint8)], axis=3)
-    sure = (photos[..., 3] > 127).mean(axis=(1, 2)) > 0.15
-    photos[~sure, ..., 3] = 255
-    empty = torch.from_numpy(backgrounds(data, "train", recipe.image_size))
-    assets = SceneAssets(torch.from_numpy(photos), torch.tensor(sure * recipe.pasted), empty)
-    generator, batches = torch.Generator().manual_seed(0), torch.arange(len(photos)).split(32)
-    return np.concatenate(
-        [to_pixels(compose_scenes(assets, rows, recipe, generator)[0]) for rows in batches]
-    )
+    weights = examples.groupby(["kind", "source"])["kind"].transform("size") ** -0.6
+    return torch.tensor((weights / weights.groupby(examples["kind"]).transform("sum")).to_numpy())

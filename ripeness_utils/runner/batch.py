@@ -22,28 +22,26 @@ from .report import write_report
 
 def run_study(book: Workbook, *, photos: bool = True) -> Path:
     """Returns the report's path."""
-    grid = book.options.model_dump(mode="json", exclude={"device", "prepare", "fold"})
+    grid = book.options.model_dump(mode="json", exclude={"device", "prepare"})
     if not book.study.cells:
         del grid["cells"]
     each_run = {key: grid[key] for key in grid.keys() - {"heads", "seeds", "cells"}}
     with locked(book.folder / ".study.lock", f"running the study in {book.folder}"):
-        books = list(book.folds().values()) if book.study.folds else [book]
-        trained = [(each, run) for each in books for run in plan(each)]
-        cache = NotebookCache(book)
+        trained, cache = plan(book), NotebookCache(book)
         with Kernel() as kernel:
-            for each, run in trained:
-                _train(kernel, cache, each, run, each_run)
+            for run in trained:
+                _train(kernel, cache, book, run, each_run)
         folder = book.start_saving()
         for line in book.narrowing():
             print(f"Note: {line}", file=sys.stderr)
         if cache.chapters().is_valid():
             print("The other notebooks: already done", file=sys.stderr)
         else:
-            _require_unchanged(book, [run for _, run in trained])
+            _require_unchanged(book, trained)
             with Kernel() as kernel:  # a new one, free of all that training held in memory
                 for chapter in (name for name in chapters_of(book.study) if name != TRAINING):
                     _step(kernel, book, chapter, chapter, folder / f"{chapter}.ipynb", grid)
-            _require_unchanged(book, [run for _, run in trained])
+            _require_unchanged(book, trained)
             cache.chapters().write(cache.chapter_outputs())
         _tell_of_the_grader(book, folder)
         return write_report(book, photos=photos)
@@ -60,13 +58,11 @@ def _tell_of_the_grader(book: Workbook, folder: Path) -> None:
 def _train(
     kernel: Kernel, cache: NotebookCache, book: Workbook, run: Run, parameters: dict[str, Any]
 ) -> None:
-    fold, copy = book.options.fold, run.folder / f"{TRAINING}.ipynb"
-    label = f"{TRAINING} {run.name}" + (f" without {fold}" if fold else "")
+    label, copy = f"{TRAINING} {run.name}", run.folder / f"{TRAINING}.ipynb"
     if run.finished and cache.training(run).is_valid():
         print(f"{label}: already done", file=sys.stderr)
         return
-    own = {"head": run.head_name, "seed": run.seed}
-    own |= {name: value for name, value in (("fold", fold), ("cell", run.variant)) if value}
+    own = {"head": run.head_name, "seed": run.seed} | ({"cell": run.variant} if run.variant else {})
     trained = _step(kernel, book, label, TRAINING, copy, parameters | own)
     if not (run.finished and run.name in trained):
         raise WorkbookError(
@@ -103,7 +99,7 @@ def _require_unchanged(book: Workbook, runs: list[Run]) -> None:
     """Each notebook reads the photos and the study afresh, and a report must not mix states."""
     now = open_workbook(**book.options.model_dump() | {"prepare": False})
     same = now.study == book.study and now.data.manifest.equals(book.data.manifest)
-    same = same and [run.key for run in now.all_runs] == [run.key for run in book.all_runs]
+    same = same and [run.key for run in now.runs] == [run.key for run in book.runs]
     if not (same and all(run.finished for run in runs)):
         raise WorkbookError(
             "The photos, the study or the code changed during this run. Run the command again."

@@ -1,6 +1,7 @@
 """A study opened with a user's options: what every notebook and the batch start from."""
 
 import json
+import operator
 import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -55,7 +56,6 @@ class Options(Settings):
 
     study: str | None = None
     quick: bool = False
-    fold: str | None = None  # the source to leave out, in a study with folds
     heads: Any = None  # checked with the study, like seeds and overrides
     seeds: Any = None
     cells: Any = None
@@ -89,12 +89,13 @@ class Workbook:
     def _locator_for(self, grading: Recipe) -> LocatorRun | None:
         if (recipe := self.study.locator) is None:
             return None
-        detector, own = DetectorRun(self.data, recipe, 0, self.folder), self.study.verifier
-        return LocatorRun(self.data, own.recipe(recipe), 0, self.folder, detector, grading)
+        data, own = self.data.without(self.study.hidden_from_locator), self.study.verifier
+        detector = DetectorRun(data, recipe, 0, self.folder)
+        return LocatorRun(data, own.recipe(recipe), 0, self.folder, detector, grading)
 
     def _inputs(self, recipe: Recipe) -> Inputs:
         if locator := self._locator_for(recipe):
-            return LocatedInputs(self.data, recipe, locator)
+            return LocatedInputs(self.data, recipe, locator, self.study.colour)
         if recipe.background != "none" or recipe.clutter:
             remover = self.removers.get(recipe.background)
             return CutOutInputs(self.data, recipe, remover, self.folder / "cache")
@@ -102,26 +103,17 @@ class Workbook:
 
     @cached_property
     def runs(self) -> list[Run]:
-        study = self.study
-        if study.folds:
-            raise WorkbookError(
-                "This study leaves out one source at a time. Give 02_training a `fold` "
-                f"({', '.join(study.folds)}), and see the results in 07_new_sources."
-            )
-        runs, look_up = [], self.parts.architecture
+        study, runs, look_up = self.study, [], self.parts.architecture
         for name, variant in study.variants().items():
-            recipe, inputs = variant.recipe, self._inputs(variant.recipe)
-            runs += [
-                Run(self.data, recipe, seed, self.folder, head, name, inputs, look_up)
-                for seed in study.seeds
-                for head in variant.heads
-            ]
+            recipe, usual = variant.recipe, self._inputs(variant.recipe)
+            for seed in study.seeds:
+                fold = study.folds.get(seed)
+                inputs = replace(usual, data=self.data.without(fold)) if fold else usual
+                runs += [
+                    Run(self.data, recipe, seed, self.folder, head, name, inputs, look_up)
+                    for head in variant.heads
+                ]
         return runs
-
-    @property
-    def first_run(self) -> Run:
-        """To show a recipe by. In a study with folds, that of the first fold."""
-        return self.all_runs[0]
 
     @cached_property
     def removers(self) -> dict[str, RemoverRun]:
@@ -178,26 +170,6 @@ class Workbook:
             lines.append(f"The study's recipe was changed: {changes}.")
         return lines
 
-    def folds(self) -> dict[str, "Workbook"]:
-        """The study without each of its `folds` in turn, as far as those sources are at hand."""
-        options = self.options.model_dump() | {"prepare": False}
-        present = set(self.data.photos["source"])
-        if not present & set(self.study.folds):
-            raise WorkbookError(
-                f"None of the folds' sources has photos: {', '.join(self.study.folds)}."
-            )
-        return {
-            name: open_workbook(self.known, **options | {"fold": name})
-            for name in self.study.folds
-            if name in present
-        }
-
-    @cached_property
-    def all_runs(self) -> list[Run]:
-        """In a study with folds, those of every fold."""
-        books = self.folds().values() if self.study.folds else [self]
-        return [run for book in books for run in book.runs]
-
     def results(self) -> Results:
         """The finished runs; in a study with variants, those of the one that validation chooses."""
         ablation = self.ablation()
@@ -230,7 +202,7 @@ class Workbook:
             options = self.options.model_copy(update=saved)
             with suppress(WorkbookError):  # the study may no longer have that grid
                 fuller = replace(self, options=options, study=_fitted(_study(options), self.data))
-        if saved_grid.is_narrower(self.all_runs, fuller.all_runs):
+        if saved_grid.is_narrower(self.runs, fuller.runs):
             return saved_grid.narrowed_folder(self.folder, self.options.grid)
         return self.folder
 
@@ -268,15 +240,15 @@ def open_workbook(known: frozenset[str] | None = None, /, **given: object) -> Wo
 def open_last_finished(**given: Any) -> Workbook:
     """As `open_workbook`, but without the photos that were added since its runs finished."""
     book = open_workbook(**given)
-    if any(run.finished for run in book.all_runs):
+    if any(run.finished for run in book.runs):
         return book
-    records = [*book.folder.glob(f"runs/*/{PHOTOS}"), *book.folder.glob(f"folds/*/runs/*/{PHOTOS}")]
+    records = list(book.folder.glob(f"runs/*/{PHOTOS}"))
     records.sort(key=lambda file: file.stat().st_mtime_ns, reverse=True)
     for known in dict.fromkeys(frozenset(file.read_text().split()) for file in records):
         if known < book.data.checksums:
             with suppress(TooFewPhotos):
                 earlier = open_workbook(known, **given)
-                if any(run.finished for run in earlier.all_runs):
+                if any(run.finished for run in earlier.runs):
                     return earlier
     return book
 
@@ -310,6 +282,7 @@ def _open(
         fallback = (*fallback, NO_MASKS)
     if study.locator:
         fallback = (*fallback, *_locator_notices(study.locator, data))
+    fallback = (*fallback, *_fold_notices(declared, study))
     if declared.extras != study.extras:
         fallback = (*fallback, NO_MANGOES)
     if options.prepare:  # the photos may have taken a key's effect away
@@ -319,8 +292,6 @@ def _open(
             "Setting clutter has no effect: no training photo has a plain background."
         )
     owner.claim(folder)
-    if options.fold:
-        folder = folder / "folds" / options.fold
     settled = {
         "study": str(file) if name.endswith(".toml") else name,
         "overrides": changes,
@@ -330,6 +301,14 @@ def _open(
     }
     options = options.model_copy(update=settled)
     return Workbook(options, study, data, folder, device, parts, fallback, known)
+
+
+def _fold_notices(declared: Study, study: Study) -> list[str]:
+    return [
+        f"Seed {seed} leaves out no source: {', '.join(fold)} cannot be spared, or has no photos."
+        for seed, fold in declared.folds.items()
+        if fold and seed in study.seeds and seed not in study.folds
+    ]
 
 
 def _locator_notices(recipe: Recipe, data: Dataset) -> list[str]:
@@ -342,8 +321,7 @@ def _locator_notices(recipe: Recipe, data: Dataset) -> list[str]:
 
 
 def _study(options: Options) -> Study:
-    study = load_study(study_file(str(options.study))).adjusted(quick=options.quick, **options.grid)
-    return study.without(options.fold) if options.fold else study
+    return load_study(study_file(str(options.study))).adjusted(quick=options.quick, **options.grid)
 
 
 def _changes(options: Options) -> dict[str, Any]:
@@ -363,10 +341,24 @@ def _changes(options: Options) -> dict[str, Any]:
 def _fitted(study: Study, data: Dataset) -> Study:
     """The study without what its photos cannot teach."""
     if data.maskable("train").empty:
-        study = study.unpasted().model_copy(update={"locator": None})
+        study = study.unpasted()
+    if data.without(study.hidden_from_locator).maskable("train").empty:
+        study = study.model_copy(update={"locator": None})
+    if not study.locator:
+        study = study.model_copy(update={"colour": None})
+    folds = {seed: fold for seed, fold in study.folds.items() if _can_spare(data, fold)}
+    study = study.model_copy(update={"folds": {s: f for s, f in folds.items() if s in study.seeds}})
     if not is_about_mangoes(study, data):
         study = study.model_copy(update={"extras": [e for e in study.extras if e != PAPER]})
     return study if data.events else study.model_copy(update={"days": None})
+
+
+def _can_spare(data: Dataset, fold: list[str]) -> bool:
+    """Its sources are at hand, and the others still teach every fruit and grade."""
+    rest = data.without(fold)
+    grades = (set(each.split("train")["grade"]) for each in (data, rest))
+    is_whole = rest.fruits == data.fruits and operator.eq(*grades) and len(rest.split("val"))
+    return bool(is_whole and data.photos["source"].isin(fold).any())
 
 
 def is_about_mangoes(study: Study, data: Dataset) -> bool:

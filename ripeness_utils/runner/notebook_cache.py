@@ -4,7 +4,6 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 from ..common.cache import Record, digest, file_digest
-from ..evaluation.folds import FILE as FOLD_SCORES
 from ..runs.run import Run
 from .book import Workbook
 from .project import PACKAGE, TRAINING, chapters_of, notebook_file
@@ -40,13 +39,12 @@ class NotebookCache:
         return run.record_of("notebook.json", self._training)
 
     def chapters(self) -> Record:
-        """For the notebooks after training, which also read the runs and any folds' scores."""
+        """For the notebooks after training, which also read the runs."""
         book = self._book
-        jobs = [*book.all_runs, *(run.first for run in book.all_runs), *book.removers.values()]
+        jobs = [*book.runs, *(run.first for run in book.runs), *book.removers.values()]
         records = [
             job.folder / name for job in jobs if job for name in ("run.json", "predictions.json")
         ]
-        records += sorted(book.folder.parent.glob(f"*/{FOLD_SCORES}"))
         inputs = [self._chapters, [file_digest(file) for file in records if file.is_file()]]
         return Record(book.results_folder / "chapters.json", inputs)
 
@@ -54,6 +52,6 @@ class NotebookCache:
         results, folder = self._book.results_folder, self._book.folder
         patterns = ("*.ipynb", "*.csv", "*.safetensors", "grader/[!.]*")
         files = [file for pattern in patterns for file in results.glob(pattern)]
-        for pattern in ("manifest.csv", "others.csv", "folds/*/*.csv"):
+        for pattern in ("manifest.csv", "others.csv"):
             files += folder.glob(pattern)
         return list(filter(Path.is_file, files))

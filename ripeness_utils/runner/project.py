@@ -33,9 +33,9 @@ OWN_STUDY_LINE = (
 
 def chapters_of(study: Study) -> list[str]:
     """Those that make up its report."""
-    if study.folds:
-        return [NEW_SOURCES]
     chapters = list(CHAPTERS[:6])
+    if study.folds:
+        chapters.append(NEW_SOURCES)
     if study.cells:
         chapters.append(ABLATION)
     chapters += study.extras
@@ -104,7 +104,7 @@ def init_project(folder: Path, study: str) -> None:
             f"Nothing was copied, since these would be overwritten: {', '.join(taken)}."
         )
     # The other notebooks keep their built-in studies.
-    own = {*CHAPTERS[:6], ABLATION, *chapters_of(load_study(study_file(study)))}
+    own = {*CHAPTERS[:7], ABLATION, *chapters_of(load_study(study_file(study)))}
     for name in ("notebooks", "data/self_collected"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     for file, original in copies.items():

@@ -3,10 +3,11 @@
 Cell tags decide what goes where:
 
     finding        also shown at the top; ahead of its chapter's others if tagged `lead` too
-    headline       such a finding that comes first of all, where the study has a locator
+    headline       such a finding that comes first of all
     each-head      in 02, repeated for every head; the rest of 02 appears once
     head-<name>    only when that head is in the grid
     locator        only when the study has a locator
+    colour         only when its grader uses the peel's colour, by [colour]
     cells          only when it has variants, in [cells]
     photos         left out by --no-photos
     notebook-only  never in the report
@@ -62,8 +63,8 @@ def write_report(book: Workbook, *, photos: bool) -> Path:
     hidden = {"notebook-only"} if photos else {"notebook-only", "photos"}
     heads = {head for variant in book.study.variants().values() for head in variant.heads}
     hidden |= {f"head-{head}" for head in HEADS if head not in heads}
-    hidden |= {tag for tag in ("cells", "locator") if not getattr(book.study, tag)}
-    runs, folder = [run for run in book.all_runs if run.trained], book.results_folder
+    hidden |= {tag for tag in ("cells", "colour", "locator") if not getattr(book.study, tag)}
+    runs, folder = [run for run in book.runs if run.trained], book.results_folder
     jobs = [
         *runs,
         *(book.locator.with_earlier() if book.locator else []),
@@ -140,7 +141,7 @@ def _findings(book: Workbook, chapters: dict[str, list[NotebookNode]]) -> list[N
         for cell in sorted(cells, key=lambda cell: "lead" not in _tags(cell))
         if "finding" in _tags(cell)
     ]
-    return sorted(findings, key=lambda cell: not (book.study.locator and "headline" in _tags(cell)))
+    return sorted(findings, key=lambda cell: "headline" not in _tags(cell))
 
 
 def _tags(cell: NotebookNode) -> set[str]:

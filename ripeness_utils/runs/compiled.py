@@ -100,7 +100,7 @@ def compile_module(
 
 def _agree(ours: np.ndarray, theirs: np.ndarray) -> bool:
     """A byte may be rounded the other way."""
-    slack = 1 if theirs.dtype == np.uint8 else 5e-3 * np.abs(theirs).max()
+    slack = 1 if theirs.dtype == np.uint8 else 1e-3 * np.abs(theirs).max()
     return ours.shape == theirs.shape and np.allclose(ours, theirs, 1e-3, slack)
 
 

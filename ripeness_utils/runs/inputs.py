@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -48,6 +49,10 @@ class Inputs:
             copies = torch.from_numpy(pixels).expand(count, -1, -1, -1)
             yield grade, pixels, augment(copies, *draw_changes(count, self.recipe, generator))
 
+    def colour_rule(self) -> Any:
+        """Fitted on its training photos, where the study has one."""
+        return None
+
     def located(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The study's photos and the other photos that were searched, with what was found."""
-        return self.data.photos, self.data.others[:0].assign(refused=False, called="")
+        """What was found in each of the study's photos; and the others that were searched."""
+        return self.data.photos[[]], self.data.others[:0].assign(refused=False, called="")

@@ -15,9 +15,9 @@ from ..common.code import is_ours
 from ..common.files import write_array, write_text
 from ..common.spreadsheets import write_csv
 from ..common.threads import chunks, in_threads
-from ..data.dataset import Dataset
+from ..data.dataset import LEFT_OUT, Dataset
 from ..heads import CHANGED, Head
-from ..metrics import DECODERS, score
+from ..metrics import DECODERS, grades_off, score
 from ..network import Backbone, Network
 from ..recipe import Recipe
 from ..train import TrainingData
@@ -46,7 +46,7 @@ class Architecture(NamedTuple):
 class Run(Job):
     head_name: str
     variant: str  # its name in the study's [cells], or ""
-    inputs: Inputs
+    inputs: Inputs  # its data set lacks the sources that this run leaves out
     look_up: Callable[[Recipe, str], Architecture]  # from the recipe and the head's name
 
     @property
@@ -74,6 +74,11 @@ class Run(Job):
             and self._predictions_record().is_valid()
         )
 
+    @property
+    def left_out(self) -> pd.DataFrame:
+        """All photos of the sources in its fold."""
+        return self.data.photos.loc[self.inputs.data.split(LEFT_OUT).index]
+
     def reread_code(self) -> None:
         super().reread_code()
         vars(self)["inputs"] = replace(self.inputs)  # without what it has cached under the old code
@@ -93,7 +98,8 @@ class Run(Job):
 
     def settings(self) -> object:
         targets = self._more_targets(self.data.split("train"))
-        return self.inputs.settings(), [each.tolist() for each in targets]
+        fold = sorted(set(self.left_out["source"]))
+        return self.inputs.settings(), [each.tolist() for each in targets], fold
 
     def build(self, *, pretrained: bool = False) -> Network:
         return self.architecture.build(self.recipe, len(self.data.grades), pretrained=pretrained)
@@ -101,7 +107,7 @@ class Run(Job):
     def untrained(self) -> Network:
         network = super().untrained()
         if self.recipe.scaling == "dataset":
-            network.scale_by(self.pixels(self.data.split("train")))
+            network.scale_by(self.pixels(self.inputs.data.split("train")))
         return network
 
     def pixels(self, rows: pd.DataFrame) -> np.ndarray:
@@ -116,7 +122,7 @@ class Run(Job):
         draw, rows = self.inputs.training_batches(device, self.seed)
         targets = [torch.tensor(rows[end].to_numpy(), device=device) for end in ("low", "high")]
         targets += [torch.tensor(each).float().to(device) for each in self._more_targets(rows)]
-        augmentation, val = self.architecture.augmentation, self.data.split("val")
+        augmentation, val = self.architecture.augmentation, self.inputs.data.split("val")
         val_pixels = self.pixels(val)
 
         def batches(generator: torch.Generator) -> Iterator[tuple[Tensor, ...]]:
@@ -127,8 +133,8 @@ class Run(Job):
 
         def validate(network: Network) -> dict[str, float]:
             probabilities, _ = network.predict(val_pixels)
-            errors = self.decode(probabilities) - val["y"].to_numpy()
-            mae = np.abs(errors).mean() if np.isfinite(probabilities).all() else np.nan
+            errors = grades_off(self.decode(probabilities), val)
+            mae = errors.mean() if np.isfinite(probabilities).all() else np.nan
             wrong = (errors != 0).mean() if np.isfinite(mae) else np.nan
             return {"val_mae": mae, "val_accuracy": 1 - wrong, "val_error_rate": wrong}
 
@@ -146,16 +152,20 @@ class Run(Job):
         outputs = in_threads(lambda some: predictor.infer(self.pixels(some))[:2], chunks(rows, 16))
         return [np.concatenate(column) for column in zip(*outputs, strict=True)]
 
-    def probabilities(self) -> np.ndarray:
-        """A row for each of `data.held_out()`, as with `features`."""
+    def probabilities(self, rows: pd.DataFrame | None = None) -> np.ndarray:
+        """Of photos that it did not learn from: by default `data.held_out()`, as in `features`."""
         table = pd.read_csv(self.folder / "predictions.csv")
-        return table.filter(regex=r"^p_").to_numpy()
+        return table.filter(regex=r"^p_").to_numpy()[self._places(rows)]
 
     def features(self) -> np.ndarray:
-        return np.load(self.folder / "features.npy").astype(np.float32)
+        return np.load(self.folder / "features.npy")[self._places(None)].astype(np.float32)
+
+    def _places(self, rows: pd.DataFrame | None) -> np.ndarray:
+        wanted = self.data.held_out() if rows is None else rows
+        return self.inputs.data.held_out().index.get_indexer(wanted.index)
 
     def save_predictions(self, device: str) -> None:
-        rows, grades = self.data.held_out(), self.data.grades
+        rows, grades = self.inputs.data.held_out(), self.data.grades
         probabilities, features = self.predict(self.network(), rows, device)
         predictions = rows[["source", "name", "group", "split", "grade"]].assign(
             predicted=np.take(grades, self.decode(probabilities)),
@@ -173,4 +183,5 @@ class Run(Job):
         return [more(self.data, rows)] if more else []
 
     def _predictions_record(self) -> Record:
-        return self.record_of("predictions.json", self.data.fingerprint(self.data.held_out()))
+        rows = self.inputs.data.held_out()
+        return self.record_of("predictions.json", self.data.fingerprint(rows))

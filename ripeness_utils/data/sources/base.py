@@ -85,6 +85,7 @@ class Source(Settings):
     ranges: dict[str, tuple[str, str]] = Field(default_factory=dict)  # label → lowest, highest
     why: list[str] = Field(default_factory=list)  # the reasons for its map to grades
     ground: Literal["white", "plain"] | None = None  # such a background gives the fruit's mask away
+    teaches_locator: bool = True  # if not, it shows how the locator does on a stranger's photos
     regroups: ClassVar[bool] = False  # whether finer groups may stand in for too few
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""Public sets with labels of their own: in folder names, or in file names."""
+"""Public sets with labels of their own: in folder names, in file names, or in YOLO's files."""
 
 import math
 import re
@@ -10,6 +10,7 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import Field, PositiveInt, field_validator
 
+from ...common.cache import digest
 from ..photos import is_photo, list_files
 from .base import NEAR_COPY, UNMAPPED, Likeness, Listing, Places, Source, Specimen, stem_in
 from .download import Unavailable
@@ -42,17 +43,21 @@ class Folders(Labelled):
     kind: Literal["folders"]
     likeness: Likeness | None = NEAR_COPY
     run_length: PositiveInt = 1  # so many numbers in a row, in the file names, form a group
+    every: PositiveInt = 1  # take one photo in so many, at random
+    only_labelled: bool = False  # other folders are not even listed as left out
+    relabelled: dict[str, list[str]] = Field(default_factory=dict)  # label → stems of file names
     originals: dict[str, tuple[int, int]] = Field(default_factory=dict)  # label → first, last
     burst: PositiveInt | None = None  # seconds; photos that follow each other faster form a group
     pause: PositiveInt | None = None  # seconds; bursts this close to a test photo are left out
     same_fruit: list[str] = Field(default_factory=list)  # each: endings of names, joined by spaces
 
     def read(self, name: str, grades: Sequence[str], places: Places) -> Listing:
-        root, specimens = places.downloads / name, []
+        root, specimens = self._own_folder(places.downloads / name), []
         files = [f for f in list_files(root) if f.parent.name in self.labels or is_photo(f)]
+        files = list(filter(self.uses if self.only_labelled else self._is_taken, files))
         firsts = bursts(((f.parent.name, f) for f in files), self.burst) if self.burst else {}
         for path in files:
-            label = path.parent.name
+            label = self._label(path)
             stem, group = (stem_in(root, file) for file in (path, firsts.get(path, path)))
             if self.run_length > 1:
                 group = f"{label} run {_number(path) // self.run_length + 1}"
@@ -61,7 +66,22 @@ class Folders(Labelled):
         return self._listing(self._joined(specimens))
 
     def uses(self, file: PurePath) -> bool:
-        return file.parent.name in self.labels and self._is_original(file)
+        return self._label(file) in self.labels and self._is_original(file) and self._is_taken(file)
+
+    def fetch(self, folder: Path) -> None:
+        super().fetch(self._own_folder(folder))
+
+    def _own_folder(self, whole: Path) -> Path:
+        """A part of the set must not pass for all of it in another study."""
+        is_part = self.download and self.every > 1 and not whole.exists()
+        return whole.with_name(f"{whole.name}-1-in-{self.every}") if is_part else whole
+
+    def _label(self, file: PurePath) -> str:
+        own = (label for label, stems in self.relabelled.items() if file.stem in stems)
+        return next(own, file.parent.name)
+
+    def _is_taken(self, file: PurePath) -> bool:
+        return self.every == 1 or int(digest(file.parent.name, file.stem), 16) % self.every == 0
 
     def _is_original(self, file: PurePath) -> bool:
         first, last = self.originals.get(file.parent.name, (0, math.inf))
@@ -118,6 +138,22 @@ class Named(Labelled):
                         path, stem, group, " ".join(label), identified=bool(match), **more
                     )
                 )
+        return self._listing(specimens)
+
+
+class Yolo(Labelled):
+    """One fruit a photo. Its label is the class's number in the photo's file under `labels/`."""
+
+    kind: Literal["yolo"]
+    likeness: Likeness | None = NEAR_COPY
+
+    def read(self, name: str, grades: Sequence[str], places: Places) -> Listing:
+        root, specimens = places.downloads / name, []
+        for path in filter(is_photo, list_files(root)):
+            file, stem = path.parents[1] / "labels" / f"{path.stem}.txt", stem_in(root, path)
+            lines = file.read_text("utf-8-sig", "replace").splitlines() if file.is_file() else []
+            classes = sorted({line.split()[0] for line in lines if line.strip()})
+            specimens.append(self._specimen(path, stem, stem, " ".join(classes)))
         return self._listing(specimens)
 
 
