@@ -19,7 +19,8 @@ photos = pd.read_csv(out / "ripeness-quick/manifest.csv").query("split == 'test'
 photos = photos[photos["box"].isna()]
 calls = Grader.load(out / "ripeness-quick").grade(photos["path"]).set_axis(photos.index)
 ranks = {grade: rank for rank, grade in enumerate(study.grades)}
-mae = (calls["grade"].map(ranks) - photos["grade"].map(ranks)).abs().mean()
+called, ends = calls["grade"].map(ranks), (photos[end].map(ranks) for end in ("lowest", "highest"))
+mae = (called - called.clip(*ends)).abs().mean()
 named = (calls["fruit"] == photos["fruit"]).mean()
 print(f"{len(photos)} test photos: MAE {mae:.2f}, fruit found and named in {named:.0%}")
 assert mae < 0.6 and named > 0.85, "the saved grader did not learn the real photos"

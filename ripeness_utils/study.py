@@ -97,6 +97,7 @@ class Colour(Settings):
 
     until: str  # the last grade that hue tells; any later ones are damage
     weight: Probability = 0.5  # its say beside the networks
+    damage: float = Field(default=1, gt=0)  # a factor on the networks' odds of those later grades
 
 
 class Days(Settings):

@@ -18,6 +18,7 @@ from ripeness_utils.data.sources.times import day_number, storage_key
 from ripeness_utils.days import ageing
 from ripeness_utils.days.experiment import days_experiments, errors
 from ripeness_utils.days.series import days_left
+from ripeness_utils.days.predictor import DaysPredictor, SurvivalSpec
 from ripeness_utils.days.survival import Covariates, SurvivalModel, covering_width
 from ripeness_utils.demo.head_comparison import HeadComparison
 from ripeness_utils.evaluation.ensemble import Ensemble
@@ -95,6 +96,24 @@ def test_the_interval_holds_nine_in_ten_and_a_strange_photo_gets_no_number():
         Covariates(np.array([[0.5], [0.5], [9]]), np.zeros(3, int), np.array([0.99, 0.3, 0]))
     )
     assert odd[0].tolist() == [0, 0, 0] and odd[1, 1] == 0 < odd[1, 0] and np.isnan(odd[2]).all()
+
+
+def test_each_storage_has_its_own_width_and_too_green_a_fruit_gets_no_days():
+    cues, storage = np.linspace(0, 1, 200)[:, None], np.arange(200) % 2
+    left = 9 - 6 * cues[:, 0] + np.random.default_rng(0).normal(0, 0.7, 200)
+    covariates = Covariates(cues, storage, np.zeros(200))
+    model = SurvivalModel.fit(covariates, left, np.ones(200, bool), 2).widened([0, 6])
+    spans = np.ptp(model.days(covariates), axis=1)
+    assert not spans[storage == 0].any() and spans[storage == 1].all()
+
+    spec = SurvivalSpec(
+        fruit="fig", event="overripe", grade="C", storages=["a", "b"], first_grade="B"
+    )
+    reached = {"B": np.array([0.2, 0.9]), "C": np.zeros(2)}
+    green, turning = DaysPredictor([spec], [model]).days(
+        np.array(["fig"] * 2), "a", cues[:2], reached
+    )
+    assert green == {} and turning["days_to_overripe"] == pytest.approx(9, abs=1)
 
 
 def test_many_photos_of_few_fruit_get_a_wider_interval():

@@ -107,6 +107,16 @@ def published(tmp_path, source, names):
             (study, "not_fruit", ["n01440764_tench.JPEG"], ["n03461385_grocery_store.JPEG"])
             for study in ("ripeness", "mango-paper")
         ),
+        ("ripeness", "tomato_ramzdhani", ["matang/Matang1.jpg"], ["matang/Matang0.jpg"]),
+        (
+            "ripeness",
+            "tomato_concrete",
+            [
+                f"tomates-10/test/{part}/0009_jpg.rf.8348b65de346e432312f85b102b7e0f4.{ending}"
+                for part, ending in (("images", "jpg"), ("labels", "txt"))
+            ],
+            ["tomates-10/test/images/other.jpg"],
+        ),
         ("avocado", "avocado_hass", ["T10_d01_004_a_1.jpg"], ["T10_d01_005_a_1.jpg"]),
     ],
 )
@@ -114,6 +124,17 @@ def test_only_what_a_study_uses_is_downloaded(tmp_path, study, name, used, unuse
     study = load_study(BUILT_IN[study])
     published(tmp_path, (study.sources | study.others)[name], used + unused).fetch(tmp_path / name)
     assert sorted(contents(tmp_path / name)) == used
+
+
+def test_a_part_of_a_set_is_downloaded_apart_from_the_whole_that_another_study_takes(tmp_path):
+    names = [f"train/A_raw/{k}.png" for k in range(40)]
+    part = published(tmp_path, load_study(BUILT_IN["ripeness"]).sources["banana_espol"], names)
+    counts = []
+    for source in (part, part.model_copy(update={"every": 1}), part):
+        source.fetch(tmp_path / "data/espol")
+        counts.append(len(source.read("espol", [], Places(*[tmp_path / "data"] * 3)).specimens))
+    assert counts[0] == counts[2] == len(contents(tmp_path / "data/espol-1-in-4")) < 20
+    assert counts[1] == 40
 
 
 def test_an_earlier_download_loses_the_shop_but_not_a_users_own_photos(tmp_path):

@@ -19,6 +19,7 @@ from ripeness_utils.common.errors import WorkbookError
 from ripeness_utils.data.sources.drawn import draw
 from ripeness_utils.demo.head_comparison import HeadComparison
 from ripeness_utils.evaluation.ensemble import Ensemble
+from ripeness_utils.grader.verdict import Verdict
 from ripeness_utils.heads import Corn
 from ripeness_utils.runner.book import open_workbook
 from ripeness_utils.runner.project import init_project
@@ -30,6 +31,8 @@ title = "Drawn fruit, found first"
 grades = ["Unripe", "Turning", "Ripe", "Overripe"]
 heads = ["corn"]
 seeds = [1]
+folds.1 = ["second"]
+colour.until = "Ripe"
 test_sets = { test = "drawn fruit" }
 others.static = { about = "Static", test_share = 0.4 }
 
@@ -46,6 +49,7 @@ kind = "drawn"
 fruit_per_grade = 4
 views = 1
 seed = 1
+teaches_locator = false
 ranges = { "drawn tomato" = ["Turning", "Ripe"] }
 
 [recipe]
@@ -54,7 +58,9 @@ pretrained = false
 image_size = 32
 epochs = 2
 epoch_photos = 1600
-greened = 0.05
+greened = 0.02
+repainted = 0.03
+spoiled = 0.03
 learning_rate = 2e-3
 
 [locator]
@@ -71,17 +77,14 @@ smallest = 0.3
 
 @pytest.fixture(scope="module")
 def book(tmp_path_factory):
-    """The folds run first, so that the study's own report can show them."""
     folder = tmp_path_factory.mktemp("grader")
     init_project(folder, "sketchbook")
     for seed in range(20):
         save_noise(folder / f"data/static/{seed}.png", seed)
     (folder / "found.toml").write_text(STUDY)
-    (folder / "folded.toml").write_text('folds = ["second"]' + STUDY)
-    for study in ("folded.toml", "found.toml"):
-        places = ["--data-dir", "data", "--out", "out", "--device", "cpu"]
-        status, output = finish(start(ROOT / "run_all.py", "--study", study, *places, cwd=folder))
-        assert status == 0, output
+    options = ["--study", "found.toml", "--data-dir", "data", "--out", "out", "--device", "cpu"]
+    status, output = finish(start(ROOT / "run_all.py", *options, cwd=folder))
+    assert status == 0, output
     places = {"data_dir": folder / "data", "out": folder / "out"}
     return open_workbook(study=str(folder / "found.toml"), prepare=False, **places)
 
@@ -151,6 +154,33 @@ def test_the_user_may_name_the_fruit(moved, pair):
 def test_a_grey_photo_gets_no_grade(moved, pair):
     Image.open(pair).convert("L").convert("RGB").save(pair)
     assert Grader.load(moved).grade(pair)["status"].item() == "no_colour"
+
+
+def test_a_mirrored_or_turned_photo_keeps_its_rows(moved, pair):
+    photo, grader = Image.open(pair).resize((144, 96)), Grader.load(moved)
+    tables = []
+    for each in [photo, *map(photo.transpose, Image.Transpose)]:
+        each.save(file := pair.with_suffix(".png"))
+        tables.append(grader.grade(file, each=True).sort_values("score", ignore_index=True))
+    for table in tables:
+        pd.testing.assert_frame_equal(table.drop(columns="box"), tables[0].drop(columns="box"))
+
+
+def test_the_table_gives_the_colour_of_the_peel(moved, pair):
+    each = Grader.load(moved).grade(pair, each=True)
+    green, red = each["peel_hue"]
+    assert 100 < green < 140 and 25 < red < 55
+    assert np.allclose(each["peel_chroma"], np.hypot(each["peel_a"], each["peel_b"]), atol=0.2)
+
+
+def test_a_grader_that_was_saved_without_colour_still_opens(moved, pair):
+    spec = json.loads((moved / "grader.json").read_bytes())
+    del spec["colour"]
+    (moved / "grader.json").write_text(json.dumps(spec))
+    grader = Grader.load(moved)
+    verdict = grader.verdicts([Image.open(pair)])[0]
+    rows = grader.rows(Verdict(*verdict[:-1]))  # its graph has no `peel`
+    assert grader.table([rows])["peel_hue"].isna().all() and rows[0]["count"] == 2
 
 
 def test_drawings_keep_no_metadata_and_replace_only_drawings(moved, pair, tmp_path):
@@ -304,22 +334,23 @@ def test_a_range_always_holds_the_grade_that_is_scored(book):
     assert ends == [[0, 2], [1, 2], [1, 2], [1, 3]]
 
 
-def test_a_fold_keeps_its_source_from_all_but_the_test(book):
-    folder = book.folder.with_name("folded")
-    [located] = folder.glob("folds/second/runs/locator-*/predictions.csv")
-    assert set(pd.read_csv(located).query("source == 'second'")["split"]) == {"second"}
-    [graded] = folder.glob("folds/second/runs/corn-*/predictions.csv")
-    calls = pd.read_csv(graded).query("source == 'second'")
-    errors = calls["predicted"].map(GRADES.index) - calls["grade"].map(GRADES.index)
-    [row] = pd.read_csv(folder / "metrics.csv").query("test_set == 'second'").itertuples()
-    assert (row.n, row.mae) == (32, pytest.approx(np.abs(errors).mean()))
+def test_a_fold_keeps_its_source_from_the_run_and_is_scored_by_its_ranges(book):
+    run = book.runs[0]
+    _, learnt = run.inputs.training_batches("cpu", 0)
+    assert set(learnt["source"]) == set(book.locator.data.split("train")["source"]) == {"first"}
+    calls = pd.read_csv(run.folder / "predictions.csv").query("source == 'second'")
+    labels = book.data.photos.set_index(["source", "name"]).loc["second"].loc[calls["name"]]
+    called = calls["predicted"].map(GRADES.index).to_numpy()
+    errors = np.maximum(labels["low"] - called, called - labels["high"]).clip(lower=0)
+    [row] = pd.read_csv(book.folder / "metrics.csv").query("test_set == 'new_sources'").itertuples()
+    assert (row.n, row.mae) == (32, pytest.approx(errors.mean()))
 
 
 def test_the_report_leads_with_the_folds_and_holds_the_card(book):
     page = BeautifulSoup((book.folder / "report.html").read_text("utf-8"), "html.parser")
-    mae = pd.read_csv(book.folder.with_name("folded") / "folds.csv")["mae"].item()
+    mae = pd.read_csv(book.folder / "folds.csv")["mae"].item()
     text = page.get_text()
-    assert text.index(f"never seen, the grader's MAE is {mae:.2f}") < text.index("On “test”")
+    assert text.index(f"never saw, the grader is {mae:.2f} grades off") < text.index("On “test”")
     for words in [
         "Model card",
         "Not for sale",
@@ -327,6 +358,8 @@ def test_the_report_leads_with_the_folds_and_holds_the_card(book):
         "Cropping changes MAE",
         "staged piles",
         "Shortcuts",
+        "Hue alone",
+        "Seed 1 never saw second",
     ]:
         assert words in text
 
@@ -348,8 +381,7 @@ def test_the_exercises_on_new_sources(book, monkeypatch):
         book,
         monkeypatch,
         "lean.loc['second', 'Unripe'] >= 0 >= lean.loc['second', 'Overripe']",
-        "worst['off'].iloc[0] == (new['predicted'] - new['y']).abs().max()",
-        study="folded.toml",
+        "worst['off'].iloc[0] == new['off'].max()",
     )
 
 

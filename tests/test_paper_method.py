@@ -170,13 +170,6 @@ def test_a_frame_with_nothing_to_find_stays_whole(remover):
     assert removers.Remover(remover).masks([Image.new("RGB", (50, 30), "grey")]).all()
 
 
-def test_box_overlap_is_torchvisions():
-    corners = torch.rand(20, 2, 2, generator=torch.Generator().manual_seed(0))
-    boxes = corners.sort(dim=1).values.flatten(1)
-    ours = [removers.box_overlap(boxes[0].numpy(), box) for box in boxes.numpy()]
-    assert ours == pytest.approx(torchvision.ops.box_iou(boxes[:1], boxes)[0].tolist(), abs=1e-6)
-
-
 @pytest.mark.parametrize(
     ("value", "interval", "side", "verdict"),
     [

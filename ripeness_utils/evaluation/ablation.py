@@ -15,11 +15,13 @@ class Ablation:
 
     @cached_property
     def chosen(self) -> str:
-        """As a head is chosen. Pasted photos are another task, which counts only if it is alone."""
+        """By validation. Pasted photos are another task, which counts only if it is alone."""
         if len(self.variants) == 1:
             return next(iter(self.variants))
         real = {name: r for name, r in self.variants.items() if not r.study.recipe.clutter}
-        scores = {name: r.head_scores.loc[r.chosen] for name, r in (real or self.variants).items()}
+        scores = {
+            name: r.validation.loc[r.chosen].mean() for name, r in (real or self.variants).items()
+        }
         return best_of(pd.DataFrame(scores).T)
 
     def metrics(self) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Grading by the hue of the peel alone. It falls as a fruit ripens: 120° is green and 35° red."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,16 +20,17 @@ class ColourRule(Settings):
 
     thresholds: dict[str, list[float]]  # by fruit
     weight: float  # its say beside the networks
+    damage: float = 1  # a factor on the networks' odds of the grades that hue cannot tell
 
     @classmethod
-    def fit(cls, photos: pd.DataFrame, last: int, weight: float) -> Self:
+    def fit(cls, photos: pd.DataFrame, last: int, weight: float, damage: float = 1) -> Self:
         """On photos with a `hue`. Colour tells the grades up to the `last` one."""
         thresholds = {}
         for fruit, own in photos[photos["low"] <= last].groupby("fruit"):
             errors = [_errors(own, grade) for grade in range(last)]
             if all(each.min() < WORST for each in errors):
                 thresholds[str(fruit)] = sorted((HUES[e.argmin()] for e in errors), reverse=True)
-        return cls(thresholds=thresholds, weight=weight)
+        return cls(thresholds=thresholds, weight=weight, damage=damage)
 
     def grades(self, photos: pd.DataFrame) -> np.ndarray:
         """The count of thresholds that each hue is below. NaN for a fruit that has none."""
@@ -50,7 +51,7 @@ class ColourRule(Settings):
         return photos.assign(**ends).astype(dict.fromkeys(ends, int))
 
 
-def hue_of(a: ArrayLike, b: ArrayLike) -> np.ndarray:
+def hue_of(a: Any, b: Any) -> Any:
     return np.degrees(np.arctan2(b, a))
 
 

@@ -11,8 +11,8 @@ from .colour_rule import SOFTNESS, ColourRule
 def fused(
     probabilities: Tensor, peel: Tensor, kinds: Tensor, rule: ColourRule, fruits: list[str]
 ) -> Tensor:
-    """A weighted mean of the two. Grades past those that colour tells keep the networks'
-    probability, so that damage overrules colour. `kinds` are places in `fruits`."""
+    """A weighted mean of the two. Grades past those that colour tells are the networks' alone,
+    so that damage overrules colour. `kinds` are places in `fruits`."""
     if not rule.thresholds:
         return probabilities
     spare = next(iter(rule.thresholds.values()))  # for a fruit with none, whose weight is 0
@@ -24,4 +24,5 @@ def fused(
     reached = torch.cat([torch.ones_like(hue), past, torch.zeros_like(hue)], dim=1)
     sound, damaged = probabilities[:, : len(spare) + 1], probabilities[:, len(spare) + 1 :]
     by_colour = (reached[:, :-1] - reached[:, 1:]) * sound.sum(dim=1, keepdim=True)
-    return torch.cat([(1 - weight) * sound + weight * by_colour, damaged], dim=1)
+    joined = torch.cat([(1 - weight) * sound + weight * by_colour, rule.damage * damaged], dim=1)
+    return joined / joined.sum(dim=1, keepdim=True)

@@ -55,8 +55,9 @@ class GradingGraph(TensorModule):
             is_grey = ~has_colour(frame[None])[0] | _any(found)  # if no fruit is left, that is why
             why_not = torch.where(is_grey, Status.NO_COLOUR, why_not)
             found = found & has_colour(located.crops[..., :3])
-            if self.spec.locator:
-                found = found & ~is_toned(located.crops[..., :3])
+            if self.spec.locator:  # a brown fruit can be all of one tone, but seldom its room too
+                is_sepia = is_toned(located.crops[..., :3]) & is_toned(frame[None, ::2, ::2])
+                found = found & ~is_sepia
         status = torch.where(_any(found), Status.GRADED, why_not)
         status = torch.where(_is_blank(frame), Status.NOTHING, status)
 

@@ -66,7 +66,8 @@ class LocatedInputs(Inputs):
         if self.colour is None:
             return None
         photos, last = self.data.split("train"), self.data.grades.index(self.colour.until)
-        return ColourRule.fit(photos.join(self.located()[0]), last, self.colour.weight)
+        photos = photos.join(self.located()[0])
+        return ColourRule.fit(photos, last, self.colour.weight, self.colour.damage)
 
     def examples(
         self, count: int, generator: torch.Generator
