@@ -301,9 +301,16 @@ def _read(file: Path) -> dict[str, Any]:
 
 
 def _based_on(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """A source that is dropped leaves the base's folds too, and other grades end its [colour]."""
-    if changes.get("grades", base["grades"]) != base["grades"]:
-        base = {key: value for key, value in base.items() if key != "colour"}
+    """Less what no longer fits: the folds of a source that is dropped, and with other grades,
+    the base's [colour] and its sources that are labelled with grades that are gone."""
+    if gone := set(base["grades"]) - set(changes.get("grades", base["grades"])):
+        sources = {
+            name: source
+            for name, source in base["sources"].items()
+            if name in changes.get("sources", {})
+            or gone.isdisjoint(source.get("labels", {}).values())
+        }
+        base = {key: value for key, value in base.items() if key != "colour"} | {"sources": sources}
     kept = _merged(base, changes).get("sources", {})
     folds = {seed: [n for n in fold if n in kept] for seed, fold in base.get("folds", {}).items()}
     developed_on = [name for name in base.get("developed_on", []) if name in kept]

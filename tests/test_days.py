@@ -17,8 +17,8 @@ from ripeness_utils.data.sources.drawn import draw
 from ripeness_utils.data.sources.times import day_number, storage_key
 from ripeness_utils.days import ageing
 from ripeness_utils.days.experiment import days_experiments, errors
-from ripeness_utils.days.series import days_left
 from ripeness_utils.days.predictor import DaysPredictor, SurvivalSpec
+from ripeness_utils.days.series import days_left
 from ripeness_utils.days.survival import Covariates, SurvivalModel, covering_width
 from ripeness_utils.demo.head_comparison import HeadComparison
 from ripeness_utils.evaluation.ensemble import Ensemble

@@ -39,7 +39,8 @@ def test_each_source_is_graded_by_the_seed_that_never_saw_it(tmp_path):
         _, learnt = run.inputs.training_batches("cpu", run.seed)
         assert set(learnt["source"]) == {"drawings", ["third", "second"][run.seed - 1]}
     results = book.results()
-    new = results.new_sources.assign(off=lambda t: (t["median"] - t["low"]).abs())
+    new = results.new_sources.query("split != 'test'")
+    new = new.assign(off=lambda t: (t["median"] - t["low"]).abs())
     by_head = new.groupby(["head", "source", "grade"])["off"].mean().groupby("head").mean()
     assert results.head_scores["mae"].to_dict() == pytest.approx(by_head.to_dict())
 
@@ -48,7 +49,9 @@ def test_each_source_is_graded_by_the_seed_that_never_saw_it(tmp_path):
         ["second", 1, 24],
         ["third", 2, 24],
     ]
-    others = ensemble.members[1].probabilities(ensemble.members[1].left_out)
+    others = ensemble.members[1].probabilities(
+        ensemble.members[1].left_out.query("split != 'test'")
+    )
     assert np.array_equal(ensemble.samples(without="second")[1].probabilities, others)
 
 
@@ -70,7 +73,24 @@ def test_a_list_of_folds_leaves_out_each_source_with_a_seed_of_its_own(tmp_path)
 
 def test_a_study_may_drop_a_source_of_its_bases_folds(tmp_path):
     study = load_study(study_file(tmp_path, 'based_on = "ripeness"\nsources.banana_espol = false'))
-    assert study.folds[7] == ["banana_pachon", "tomato_laboro"]
+    assert study.folds[7] == ["banana_pachon", "banana_captions", "tomato_laboro"]
+
+
+def test_a_study_with_its_own_grades_need_not_know_its_bases_later_sources(tmp_path):
+    names = "fruits360 banana_captions banana_fayoum banana_solymos banana_espol tomato_laboro"
+    dropped = "".join(f"sources.{name} = false\n" for name in [*names.split(), "tomato_enalis"])
+    text = f'based_on = "ripeness"\ngrades = ["a", "b"]\ndays = false\n{dropped}'
+    study = load_study(study_file(tmp_path, text))
+    assert list(study.sources) == ["self_collected"] and study.colour is None
+
+
+def test_a_head_that_has_finished_fewer_folds_is_compared_on_those_alone(tmp_path):
+    book = opened(tmp_path, 'folds = { 1 = ["second"], 2 = ["third"] }')
+    for run in book.runs[:2]:
+        train(run)
+    before = book.results().head_scores
+    train(book.runs[2])
+    pd.testing.assert_frame_equal(book.results().head_scores, before)
 
 
 def test_a_range_forgives_its_own_grades_but_earns_no_recall():

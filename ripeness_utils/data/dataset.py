@@ -80,6 +80,12 @@ class Dataset:
             write_csv(folder / "others.csv", self.others)
 
 
+def scored_labels(photos: pd.DataFrame) -> pd.Series:
+    """Such as "Ripe", or "Turning to Ripe". A source's labels with the same range are one."""
+    is_exact = photos["lowest"] == photos["highest"]
+    return photos["lowest"].where(is_exact, photos["lowest"] + " to " + photos["highest"])
+
+
 def even_weights(rows: pd.DataFrame, levels: list[str]) -> np.ndarray:
     """Weights that add up to 1, shared equally at each level in turn, and then among the photos."""
     shares = rows[levels[0]].nunique() * rows.groupby(levels)[levels[0]].transform("size")

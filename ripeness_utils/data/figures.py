@@ -13,7 +13,7 @@ from ..common.words import counted
 from ..plots import new_axes
 from ..study import NOT_TESTS, Study
 from . import audit
-from .dataset import Dataset, fruit_count
+from .dataset import Dataset, fruit_count, scored_labels
 from .gallery import photo_row
 from .manifest import QUICK_CUT
 from .picks import specimens
@@ -79,10 +79,7 @@ def scale(data: Dataset) -> HTML:
 def hues(photos: pd.DataFrame, grades: list[str]) -> Axes:
     """Of one fruit's rows of `audit.peel_hues`: medians, with the middle 80% of the photos."""
     fruit = photos["fruit"].iloc[0] or "fruit"
-    ranges = photos["lowest"] + (" to " + photos["highest"]).where(
-        photos["low"] < photos["high"], ""
-    )
-    rows = photos.assign(row=photos["source"] + ": " + ranges).sort_values(
+    rows = photos.assign(row=photos["source"] + ": " + scored_labels(photos)).sort_values(
         ["low", "high", "source"]
     )
     title, height = (

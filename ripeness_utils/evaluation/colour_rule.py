@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from ..common.errors import Settings
@@ -12,6 +11,7 @@ from ..common.errors import Settings
 PEEL = ["peel_l", "peel_a", "peel_b"]  # columns
 HUES = np.arange(0, 180, 0.5)  # the thresholds that are tried
 SOFTNESS = 2.0  # degrees
+FEWEST = 10  # photos on each side of a threshold
 WORST = 0.25  # the share of photos on the wrong side, at which hue says too little of a fruit
 
 
@@ -60,7 +60,7 @@ def _errors(photos: pd.DataFrame, grade: int) -> np.ndarray:
     Both sides count equally, and so does each label of each source."""
     errors = []
     for side, sign in ((photos[photos["high"] <= grade], 1), (photos[photos["low"] > grade], -1)):
-        if side.empty:
+        if len(side) < FEWEST:
             return np.ones_like(HUES)
         wrong = pd.DataFrame(expit(sign * (HUES - side[["hue"]].to_numpy()) / SOFTNESS), side.index)
         errors.append(wrong.groupby([side["source"], side["low"], side["high"]]).mean().mean())

@@ -79,16 +79,17 @@ class Ensemble:
         """For the temperature, and for the threshold. A stranger's photos are like those of a new
         source, so it takes those if it has any, perhaps `without` one source."""
         photos, raw = self.left_out
-        if photos["source"].nunique() > 1:
-            rest = (photos["source"] != without).to_numpy()
+        usable = ~photos["split"].isin(self.results.test_sets)
+        if photos.loc[usable, "source"].nunique() > 1:
+            rest = (usable & (photos["source"] != without)).to_numpy()
             weights = label_weights(photos[rest]) * rest.sum()
             sample = Sample(raw[rest], within_range(photos[rest], raw.shape[1]), weights)
             return sample, sample
-        return self._sample("val"), self._sample("calibration")
+        return self._sample("val", without), self._sample("calibration", without)
 
-    def _sample(self, split: str) -> Sample:
+    def _sample(self, split: str, without: str) -> Sample:
         photos = self.results.data.held_out()
-        own = (photos["split"] == split).to_numpy()
+        own = ((photos["split"] == split) & (photos["source"] != without)).to_numpy()
         allowed = within_range(photos[own], self.raw.shape[1])
         return Sample(self.raw[own], allowed, np.ones(own.sum()))
 

@@ -32,7 +32,7 @@ def errors(folds: Folds) -> Axes:
 
 def methods(folds: Folds) -> Styler:
     mae = folds.methods()
-    rows = pd.concat([mae, mae.mean().to_frame("Mean").T]).rename_axis(LEFT_OUT)
+    rows = pd.concat([mae, mae.mean(skipna=False).to_frame("Mean").T]).rename_axis(LEFT_OUT)
     return table(rows.reset_index(), "MAE of each way to grade", "{:.2f}")
 
 

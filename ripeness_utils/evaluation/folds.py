@@ -8,15 +8,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..common.words import counted, listed
+from ..data.dataset import scored_labels
 from ..heads import head_title
 from ..metrics import SEVERE, grades_off
 from .calibration import COVERAGE, Calibration
 from .ensemble import Ensemble, graded
-from .results import scored_labels
 
 FILE = "folds.csv"
 GRADER, COLOUR = "The grader", "Hue alone"
-NOT_TRIED = "Photos from a new source have not been tried: that takes [folds] in the study."
+NOT_TRIED = "Photos from a new source have not been tried: that takes a seed from [folds]."
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,9 @@ class Folds:
             calls[head_title(str(head))] = rows["median"]
         calls[GRADER] = photos["predicted"]
         errors = {name: _off(each.reindex(photos.index), photos) for name, each in calls.items()}
-        return self.by_source(pd.DataFrame(errors, photos.index))
+        table = pd.DataFrame(errors, photos.index)
+        has_gaps = table.isna().groupby(photos["source"]).any()  # a fruit may have no colour rule
+        return self.by_source(table).mask(has_gaps)
 
     def recalls(self) -> pd.DataFrame:
         """Of the labels that are exactly one grade, the share called that: a mean over sources.

@@ -17,12 +17,13 @@ def fused(
         return probabilities
     spare = next(iter(rule.thresholds.values()))  # for a fruit with none, whose weight is 0
     thresholds = torch.tensor([rule.thresholds.get(fruit, spare) for fruit in fruits])[kinds]
-    weight = torch.tensor([[rule.weight * (fruit in rule.thresholds)] for fruit in fruits])[kinds]
+    has_rule = torch.tensor([[float(fruit in rule.thresholds)] for fruit in fruits])[kinds]
+    weight, damage = rule.weight * has_rule, 1 + (rule.damage - 1) * has_rule
 
     hue = torch.atan2(peel[:, 2:], peel[:, 1:2] + 1e-6) * (180 / math.pi)
     past = ((thresholds - hue) / SOFTNESS).sigmoid()
     reached = torch.cat([torch.ones_like(hue), past, torch.zeros_like(hue)], dim=1)
     sound, damaged = probabilities[:, : len(spare) + 1], probabilities[:, len(spare) + 1 :]
     by_colour = (reached[:, :-1] - reached[:, 1:]) * sound.sum(dim=1, keepdim=True)
-    joined = torch.cat([(1 - weight) * sound + weight * by_colour, rule.damage * damaged], dim=1)
+    joined = torch.cat([(1 - weight) * sound + weight * by_colour, damage * damaged], dim=1)
     return joined / joined.sum(dim=1, keepdim=True)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..data.dataset import Dataset, even_weights
+from ..data.dataset import Dataset, even_weights, scored_labels
 from ..metrics import (
     DECODERS,
     grades_off,
@@ -47,7 +47,13 @@ class Results:
 
     @property
     def has_folds(self) -> bool:
-        return set(self.new_sources["head"]) == set(self.heads)
+        return not self._choosing.empty
+
+    @cached_property
+    def _choosing(self) -> pd.DataFrame:
+        """The folds that all heads have finished, less the photos that are in a test set too."""
+        rows = self.new_sources[~self.new_sources["split"].isin(self.test_sets)]
+        return rows[rows.groupby("seed")["head"].transform("nunique") == len(self.heads)]
 
     @property
     def tested(self) -> pd.DataFrame:
@@ -60,14 +66,20 @@ class Results:
     @cached_property
     def validation(self) -> pd.DataFrame:
         """MAE and ranked probability score of each run's kept checkpoint."""
-        rows = self.predictions[self.predictions["split"] == "val"]
-        return rows.groupby(["head", "seed"]).agg(mae=("distance", "mean"), rps=("rps", "mean"))
+        runs = self._validated.groupby(["head", "seed"])
+        return runs.agg(mae=("distance", "mean"), rps=("rps", "mean"))
+
+    @cached_property
+    def _validated(self) -> pd.DataFrame:
+        """Each run on the validation photos of the sources that it learnt from."""
+        own = (run.inputs.data.split("val") for run in self.runs)
+        return pd.concat(map(_predictions, self.runs, own))
 
     @cached_property
     def head_scores(self) -> pd.DataFrame:
         """What picks the head: MAE by the median, which is how the grader reads any head. It is
         that of the new sources if there are folds, and otherwise that of validation."""
-        rows = self.new_sources if self.has_folds else self.predictions.query("split == 'val'")
+        rows = self._choosing if self.has_folds else self._validated
         scores = {}
         for head, own in rows.groupby("head"):
             weights = label_weights(own) if self.has_folds else None
@@ -116,12 +128,6 @@ class Results:
 def label_weights(photos: pd.DataFrame) -> np.ndarray:
     """Each source counts equally, and so does each of its labels."""
     return even_weights(photos.assign(label=scored_labels(photos)), ["source", "label"])
-
-
-def scored_labels(photos: pd.DataFrame) -> pd.Series:
-    """A source's labels that mean the same range, such as two folders of ripe fruit, are one."""
-    is_exact = photos["lowest"] == photos["highest"]
-    return photos["lowest"].where(is_exact, photos["lowest"] + " to " + photos["highest"])
 
 
 def best_of(scores: pd.DataFrame) -> str:

@@ -20,7 +20,7 @@ from .peel import peel_colour, white_balance
 from .verifier import FIRST_FRUIT, NOTHING, Verifier, on_grey
 
 CERTAIN = 0.98  # a verifier that is this sure of the kind overrules the detector
-DOUBT, CLEAR, COMPANY = 0.6, 3.0, 2.0  # logits: see `weigh`
+DOUBT, CLEAR, COMPANY, USUAL = 0.6, 3.0, 2.0, 1.4  # logits: see `weigh`
 
 
 class Located(NamedTuple):
@@ -119,7 +119,8 @@ def weigh(
     raised = evidence + COMPANY * (evidence.amax(dim=0) > CLEAR)
     evidence = evidence.maximum(raised.clamp(max=CLEAR))
     # A thing that is partly the one fruit and partly the other, as a mango is, is neither.
-    pure = 3 * (_logit(seen.purity, 1e-4) - _logit(least_purity))
+    # The surer the verifier, the less purity it takes.
+    pure = 3 * (_logit(seen.purity, 1e-4) - _logit(least_purity) + (_logit(agreement) - USUAL) / 2)
     evidence = torch.where(is_named | is_certain, evidence, evidence.minimum(pure))
     return torch.where(is_named, named, fruits), evidence
 

@@ -117,7 +117,7 @@ class LocatorRun(Job):
     def located(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """What was found in each of `data.photos`, and `data.others` with the same."""
         columns = ["found", "called", "count", "presence", "refused", *PEEL]
-        table = pd.read_csv(self.folder / "predictions.csv", keep_default_na=False)[columns]
+        table = pd.read_csv(self._table_file(), keep_default_na=False)[columns]
         table["hue"] = hue_of(table["peel_a"], table["peel_b"])
         photos, others = self.data.photos, self.data.others
         return (
@@ -164,8 +164,8 @@ class LocatorRun(Job):
                 file.unlink()
         write_array(self._crops_file(), crops(), len(self.photos))
         table = self.photos[["source", "name", "split", "fruit"]].join(pd.DataFrame(seen))
-        write_csv(self.folder / "predictions.csv", table)
-        self._predictions_record().write([self.folder / "predictions.csv"])
+        write_csv(self._table_file(), table)
+        self._predictions_record().write([self._table_file()])
 
     def _inputs(self, photo: Photo) -> dict[str, np.ndarray]:
         size = self.detector.recipe.image_size
@@ -186,10 +186,16 @@ class LocatorRun(Job):
     def _stem(self) -> str:
         return f"crops-{digest(self._predictions_record().inputs)[:8]}"
 
+    def _framing(self) -> str:
+        """A run that frames its crops otherwise must not replace those of the study's own runs,
+        or the colours that were measured in them."""
+        return f"{'fruit' if self.grading.crop else 'frame'}{self.grading.image_size}"
+
     def _crops_file(self) -> Path:
-        """A run with another size must not take these crops away from the study's own runs."""
-        kind = "fruit" if self.grading.crop else "frame"
-        return self.folder / f"{self._stem()}-{kind}{self.grading.image_size}.npy"
+        return self.folder / f"{self._stem()}-{self._framing()}.npy"
+
+    def _table_file(self) -> Path:
+        return self.folder / f"predictions-{self._framing()}.csv"
 
     def _stored_crops(self) -> np.ndarray:
         return np.load(self._crops_file(), mmap_mode="r")
@@ -202,7 +208,7 @@ class LocatorRun(Job):
             return False
 
     def _predictions_record(self) -> Record:
-        return self.record_of("predictions.json", self._photos_digest)
+        return self.record_of(f"predictions-{self._framing()}.json", self._photos_digest)
 
     @cached_property
     def _photos_digest(self) -> str:

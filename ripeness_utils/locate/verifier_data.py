@@ -25,8 +25,8 @@ from .scenes import photographed
 from .verifier import FIRST_FRUIT, NOTHING, OTHER_PRODUCE
 
 PER_GRADE, PER_PHOTO = 60, 8  # photos of each source; and crops
-STAGED, PER_SCENE = 900, 5  # scenes, at most; and crops
-PURE = 0.92
+STAGED, PER_SCENE = 600, 5  # scenes, at most; and crops
+PURE = 0.88
 
 
 class Example(NamedTuple):
@@ -137,6 +137,8 @@ def least_purity(examples: pd.DataFrame) -> float:
 
 
 def balanced_weights(examples: pd.DataFrame) -> torch.Tensor:
-    """The kinds count equally, and within each, a small source counts for more than its size."""
+    """The kinds count equally, but other produce twice, since it stands for far more than it shows.
+    Within each, a small source counts for more than its size."""
     weights = examples.groupby(["kind", "source"])["kind"].transform("size") ** -0.6
-    return torch.tensor((weights / weights.groupby(examples["kind"]).transform("sum")).to_numpy())
+    weights /= weights.groupby(examples["kind"]).transform("sum")
+    return torch.tensor(weights.mask(examples["kind"] == OTHER_PRODUCE, 2 * weights).to_numpy())

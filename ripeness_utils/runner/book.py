@@ -304,11 +304,17 @@ def _open(
 
 
 def _fold_notices(declared: Study, study: Study) -> list[str]:
-    return [
+    notices = [
         f"Seed {seed} leaves out no source: {', '.join(fold)} cannot be spared, or has no photos."
         for seed, fold in declared.folds.items()
         if fold and seed in study.seeds and seed not in study.folds
     ]
+    if any(declared.folds.values()) and not declared.folds.keys() & set(study.seeds):
+        seeds = ", ".join(map(str, declared.folds))
+        notices.append(f"No new source is tried, since only the seeds {seeds} leave any out.")
+    if len(study.seeds) == 1:
+        notices += [f"This one seed never sees {', '.join(fold)}." for fold in study.folds.values()]
+    return notices
 
 
 def _locator_notices(recipe: Recipe, data: Dataset) -> list[str]:
@@ -341,9 +347,12 @@ def _changes(options: Options) -> dict[str, Any]:
 def _fitted(study: Study, data: Dataset) -> Study:
     """The study without what its photos cannot teach."""
     if data.maskable("train").empty:
-        study = study.unpasted()
-    if data.without(study.hidden_from_locator).maskable("train").empty:
-        study = study.model_copy(update={"locator": None})
+        study = study.unpasted().model_copy(update={"locator": None})
+    rest = data.without(study.hidden_from_locator)
+    if rest.fruits != data.fruits or rest.maskable("train").empty:  # the locator needs them
+        shown = {"teaches_locator": True}
+        sources = {name: each.model_copy(update=shown) for name, each in study.sources.items()}
+        study = study.model_copy(update={"sources": sources})
     if not study.locator:
         study = study.model_copy(update={"colour": None})
     folds = {seed: fold for seed, fold in study.folds.items() if _can_spare(data, fold)}

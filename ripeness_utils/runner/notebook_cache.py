@@ -43,7 +43,9 @@ class NotebookCache:
         book = self._book
         jobs = [*book.runs, *(run.first for run in book.runs), *book.removers.values()]
         records = [
-            job.folder / name for job in jobs if job for name in ("run.json", "predictions.json")
+            file
+            for job in filter(None, jobs)
+            for file in (job.folder / "run.json", *sorted(job.folder.glob("predictions*.json")))
         ]
         inputs = [self._chapters, [file_digest(file) for file in records if file.is_file()]]
         return Record(book.results_folder / "chapters.json", inputs)
