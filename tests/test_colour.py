@@ -118,8 +118,9 @@ def test_damage_stays_on_the_fruit_and_browns_the_share_that_is_asked(seed):
 
 @pytest.mark.parametrize("ripeness", [0.05, 0.35, 0.6])
 @pytest.mark.parametrize("fruit", ["banana", "tomato"])
-def test_sepia_is_told_from_colour(fruit, ripeness):
-    photo = draw(fruit, ripeness, (0, 1), 0)
+@pytest.mark.parametrize("number", range(8))
+def test_sepia_is_told_from_colour(fruit, ripeness, number):
+    photo = draw(fruit, ripeness, (0, number), 1)
     sepia = ImageOps.colorize(photo.convert("L"), "#20100a", "#fff0d0", "#a07040")
     sepia.save(file := io.BytesIO(), "JPEG", quality=85)
     pictures = torch.tensor(np.array([photo, Image.open(file)]))

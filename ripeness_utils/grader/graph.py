@@ -100,13 +100,15 @@ def has_colour(pictures: Tensor) -> Tensor:
 
 
 def is_toned(pictures: Tensor) -> Tensor:
-    """As in sepia: all of it is faintly coloured, and its brightness alone tells the colour."""
+    """As in sepia: all of it is brownish, and its brightness alone tells the colour."""
     pixels = pictures[:, ::4, ::4].flatten(1, 2).float()
     chroma, colours = pixels.amax(dim=2) - pixels.amin(dim=2), pixels[..., :2] - pixels[..., 1:]
     levels = ((pixels.mean(dim=2, keepdim=True) / 8).floor() == torch.arange(32)).float()
     usual = levels.mT @ colours / levels.sum(dim=1)[..., None].clamp(min=1)
     follows = (colours - levels @ usual).abs().amax(dim=2).mean(dim=1) < TONED
-    return follows & (chroma.amax(dim=1) < 110) & ((chroma > NOISE).float().mean(dim=1) > 0.8)
+    is_brownish = (chroma > NOISE) & (colours[..., 1] > 0) & (colours[..., 0] > -NOISE / 2)
+    is_faint = (chroma.amax(dim=1) < 110) & (colours.amin(dim=(1, 2)) > -2 * NOISE)
+    return follows & is_faint & (is_brownish.float().mean(dim=1) > 0.8)
 
 
 def _any(flags: Tensor) -> Tensor:
