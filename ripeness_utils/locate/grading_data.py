@@ -87,6 +87,7 @@ def _with_copies(
 ) -> pd.DataFrame:
     generator, thresholds = np.random.default_rng(0), rule.thresholds if rule else {}
     sound = originals[is_masked & (originals["high"] < last)]
+    can_spoil = (sound["high"] > 0) | sound["fruit"].isin(recipe.browning)
     sorts: list[tuple[float, pd.DataFrame, Callable[[Any], Copy]]] = [
         # A recoloured fruit leaves its background, which may have been recoloured with it.
         (recipe.greened, sound[sound["low"] > 0].assign(pasted=1.0), partial(_greened, generator)),
@@ -95,7 +96,8 @@ def _with_copies(
             sound[sound["fruit"].isin(thresholds)].assign(pasted=1.0),
             partial(_repainted, generator, thresholds),
         ),
-        (recipe.spoiled, sound, partial(_spoiled, generator, recipe.browning, last)),
+        # Shown rot on green fruit, a network takes any green rib or calyx for it.
+        (recipe.spoiled, sound[can_spoil], partial(_spoiled, generator, recipe.browning, last)),
     ]
     tables = []
     for share, pool, copy_of in sorts:
@@ -125,6 +127,6 @@ def _repainted(generator: Generator, thresholds: dict[str, list[float]], row: An
 def _spoiled(generator: Generator, browning: list[str], last: int, row: Any) -> Copy:
     if row.fruit not in browning:
         return Copy(decayed, last, last)
-    if generator.random() < SCARRED:
+    if generator.random() < SCARRED or row.high == 0:
         return Copy(partial(browned, share=generator.uniform(0.02, 0.15)), row.low, row.high)
     return Copy(partial(browned, share=generator.uniform(0.55, 1)), last, last)

@@ -44,6 +44,7 @@ class LocatedInputs(Inputs):
 
     def training_batches(self, device: str, seed: int) -> tuple[Draw, pd.DataFrame]:
         photos, rule = self.data.split("train").join(self.located()[0]), self.colour_rule()
+        photos = photos[~photos["refused"] | (photos["box"] == "")]  # such crops are mere scraps
         photos = rule.settled(photos) if rule else photos
         assets_of, rows = grading_assets(
             self.data, photos, self.finder.crops, rule, self.recipe, device
