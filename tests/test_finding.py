@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 from torch.nn import functional as F
 
-from ripeness_utils.locate.assets import even_weights
+from ripeness_utils.locate.assets import drawing_weights
 from ripeness_utils.locate.masks import free_masks
 from ripeness_utils.locate.scenes import SceneAssets, compose_scenes
 from ripeness_utils.locate.search import search
@@ -116,7 +116,7 @@ def test_a_plain_ground_gives_the_mask_away(ground, colour):
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.sampled_from("xyz")), min_size=1, max_size=20))
 def test_fruits_share_the_draws_equally_and_so_do_the_grades_of_each(photos):
     rows = pd.DataFrame(photos, columns=["fruit", "grade"])
-    weights = rows.assign(weight=even_weights(rows, ["fruit", "grade"]))
+    weights = rows.assign(weight=drawing_weights(rows, ["fruit", "grade"]))
     for _, fruit in weights.groupby("fruit"):
         share = 1 / rows["fruit"].nunique() / fruit["grade"].nunique()
         assert fruit.groupby("grade")["weight"].sum().to_numpy() == pytest.approx(share)
@@ -124,4 +124,4 @@ def test_fruits_share_the_draws_equally_and_so_do_the_grades_of_each(photos):
 
 def test_a_lone_photo_of_another_fruit_is_not_learnt_by_heart():
     rows = pd.DataFrame({"fruit": ["banana"] * 2000 + ["bananas"]})
-    assert even_weights(rows, ["fruit"])[-1] < 0.02
+    assert drawing_weights(rows, ["fruit"])[-1] < 0.02

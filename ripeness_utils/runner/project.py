@@ -104,7 +104,7 @@ def init_project(folder: Path, study: str) -> None:
             f"Nothing was copied, since these would be overwritten: {', '.join(taken)}."
         )
     # The other notebooks keep their built-in studies.
-    own = {*CHAPTERS[:7], ABLATION, *chapters_of(load_study(study_file(study)))}
+    own = {*CHAPTERS[:6], ABLATION, *chapters_of(load_study(study_file(study)))}
     for name in ("notebooks", "data/self_collected"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     for file, original in copies.items():
