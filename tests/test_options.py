@@ -96,6 +96,7 @@ def test_keys_that_are_called_unused_change_no_run(tiny, tmp_path):
         "pyramid": 16,
     }
     changes |= {"cut": "both", "decay": 0.5, "decay_epochs": 1}
+    changes |= {"repainted": 0.1, "spoiled": 0.1, "browning": []}
     run = tiny().runs[0]
     assert changes.keys() == run.recipe.unused_keys(locator=False).keys()
     twin = with_recipe(tiny(), changes, tmp_path).runs[0]
