@@ -47,7 +47,8 @@ def search(
     leads = [(k, view) for k, frame in enumerate(frames) for view in _leads(overviews[k], frame)]
     masks, close_up = locator.infer(np.stack([_cut(frames[k], v, locator.size) for k, v in leads]))
     owners = np.array([k for k, _ in leads])
-    shares = np.array([np.prod(view[2:] - view[:2]) for _, view in leads])
+    left, top, right, bottom = np.stack([view for _, view in leads]).T
+    shares = (right - left) * (bottom - top)
     # The first look has a say in what a thing is, as far as that thing fills the frame.
     say = shares[:, None]
     kinds = softmax((close_up + say * from_afar[owners]) / (1 + say), axis=1)
