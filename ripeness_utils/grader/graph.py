@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from ..evaluation.fusion import fused
 from ..locate.locator import Located, Locator, TensorModule
@@ -17,7 +18,7 @@ from .spec import Spec
 from .verdict import Status
 
 NOISE = 6  # of 255: differences as small as this are a JPEG's noise
-TONED = 2.6  # of 255: the mean by which a sepia JPEG's colours stray from one tone
+TONED, ONE_HUE = 2.6, 4  # of 255: how far a sepia JPEG strays from one tone, and from one hue
 
 
 class GradingGraph(TensorModule):
@@ -100,15 +101,17 @@ def has_colour(pictures: Tensor) -> Tensor:
 
 
 def is_toned(pictures: Tensor) -> Tensor:
-    """As in sepia: all of it is brownish, and its brightness alone tells the colour."""
+    """As in sepia: all of it is one brown, and its brightness alone tells the colour."""
     pixels = pictures[:, ::4, ::4].flatten(1, 2).float()
     chroma, colours = pixels.amax(dim=2) - pixels.amin(dim=2), pixels[..., :2] - pixels[..., 1:]
     levels = ((pixels.mean(dim=2, keepdim=True) / 8).floor() == torch.arange(32)).float()
     usual = levels.mT @ colours / levels.sum(dim=1)[..., None].clamp(min=1)
     follows = (colours - levels @ usual).abs().amax(dim=2).mean(dim=1) < TONED
-    is_brownish = (chroma > NOISE) & (colours[..., 1] > 0) & (colours[..., 0] > -NOISE / 2)
-    is_faint = (chroma.amax(dim=1) < 110) & (colours.amin(dim=(1, 2)) > -2 * NOISE)
-    return follows & is_faint & (is_brownish.float().mean(dim=1) > 0.8)
+    red, green = colours.unbind(dim=2)  # each over the next channel
+    tone = F.normalize(colours.mean(dim=1), dim=1)
+    has_one_hue = (red * tone[:, 1:] - green * tone[:, :1]).abs().mean(dim=1) < ONE_HUE
+    is_brown = (tone.amin(dim=1) > 0) & (chroma.amax(dim=1) < 110)
+    return follows & has_one_hue & is_brown & ((chroma > NOISE).float().mean(dim=1) > 0.8)
 
 
 def _any(flags: Tensor) -> Tensor:
