@@ -3,16 +3,34 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from .common.errors import WorkbookError
 
+if TYPE_CHECKING:
+    from .data.sources.layouts.base import Hints
+
 app = typer.Typer(
     help="Grade fruit from photos, on an ordered scale.", no_args_is_help=True, add_completion=False
 )
+
+
+# For a table that can be read in two ways.
+LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The column of the grades.")]
+IdColumn = Annotated[
+    str | None, Option(metavar="NAME", help="The column that tells the fruit apart, or none.")
+]
+Dates = Annotated[str | None, Option(help="How the days are written: dmy, mdy or numbers.")]
+Encoding = Annotated[str | None, Option(help="Of a table that is not UTF-8, such as cp1250.")]
+
+
+def _hints(**said: str | None) -> "Hints":
+    from .data.sources.layouts.base import Hints
+
+    return Hints.parse(said, "these options")
 
 
 @contextmanager
@@ -36,11 +54,17 @@ def run(
     ] = None,
     photos: Annotated[
         Path | None,
-        Option(metavar="DIR", help="Your own photos, in a folder per grade or with a label table."),
+        Option(
+            metavar="DIR", help="Your own photos, in a folder per grade, with labels, or zipped."
+        ),
     ] = None,
     grades: Annotated[
         str | None, Option(help="Their scale, from first to last, such as green,pink,red.")
     ] = None,
+    label_column: LabelColumn = None,
+    id_column: IdColumn = None,
+    dates: Dates = None,
+    encoding: Encoding = None,
     quick: Annotated[
         bool, Option("--quick", help="A short run, written to <out>/<study>-quick.")
     ] = False,
@@ -74,10 +98,15 @@ def run(
             raise WorkbookError(f"--set takes KEY=VALUE, such as epochs=2, not {malformed[0]!r}.")
         if grades and not photos:
             raise WorkbookError("--grades goes with --photos. A study lists its own grades.")
+        said = {"label_column": label_column, "id_column": id_column}
+        said |= {"dates": dates, "encoding": encoding}
+        if any(said.values()) and not photos:
+            raise WorkbookError("The options for reading a table go with --photos.")
         if photos:
             from .runner.own_study import write_own_study
 
-            study = str(write_own_study(photos, grades, out, quick=quick, like=study))
+            hints = _hints(**said)
+            study = str(write_own_study(photos, grades, out, quick=quick, like=study, hints=hints))
         from .runner.book import open_workbook
 
         book = open_workbook(

@@ -108,7 +108,7 @@ def test_a_yolo_photo_takes_its_class_and_one_with_several_is_left_out(tmp_path)
     for name, text in {
         "a": "2 .5 .5 .2 .2",
         "b": "4 .1 .1 .2 .2 .3 .1\r\n",
-        "c": "2 0\n4 0",
+        "c": "2 0 0 1 1\n4 0 0 1 1",
     }.items():
         (tmp_path / f"set/train/labels/{name}.txt").write_text(text)
     for seed, name in enumerate("abcd"):

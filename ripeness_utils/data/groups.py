@@ -14,6 +14,7 @@ from ..common.threads import chunks
 from . import lookalikes
 from .pixels import at_size
 from .sources.base import FEWEST_GROUPS, Source
+from .sources.copies import originals
 
 ALL_BUT_EQUAL = 0.99
 
@@ -27,7 +28,9 @@ def find_groups(
     groups = _merge_lookalikes(rows, source.likeness, cache, pixels)
     if not source.regroups or _can_be_split(rows, groups):
         return groups, []
-    alone = rows["group"].where(rows["identified"], rows["source"] + "/" + rows["name"])
+    names = rows["name"].str.replace(r"#\d+$", "", regex=True)  # a box goes with its photo
+    firsts = names.groupby(np.array(originals(names.tolist()))).transform("min")
+    alone = rows["group"].where(rows["identified"], rows["source"] + "/" + firsts)
     groups, how = (
         _merge_lookalikes(rows.assign(group=alone), ALL_BUT_EQUAL, cache, pixels),
         "near copies",

@@ -19,6 +19,11 @@ from ..common.errors import WorkbookError
 
 SUFFIXES: tuple[str, ...] = (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".gif")
 SUFFIXES += (".heic", ".heif", ".hif", ".avif", ".tif", ".tiff", ".bmp")
+SIDECARS = (".json", ".xmp", ".aae", ".xml", ".txt", ".thm", ".pp3", ".dop", ".mov", ".mp4", ".ini")
+LITTER = re.compile(
+    r"__macosx|(eh)?thumbs(_vista)?\.db|desktop\.ini|zbthumbnail\.info|albumart.*\.jpg"
+    r"|@eadir|@__thumb|@recycle|#recycle|#snapshot|\$recycle\.bin|syno(file|photo)_thumb.*|.*\.lrdata"
+)
 MAX_MEGAPIXELS = 250
 WHOLE = (0.0, 0.0, 1.0, 1.0)  # the box of a whole frame
 
@@ -40,8 +45,15 @@ class UnreadablePhoto(WorkbookError):
 
 
 def _is_litter(name: str) -> bool:
-    """What operating systems and Jupyter leave among photos."""
-    return name.startswith(".") or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
+    """What operating systems, file servers and Jupyter leave among photos."""
+    return name.startswith(".") or bool(LITTER.fullmatch(name.lower()))
+
+
+def is_sidecar(file: Path) -> bool:
+    """What photo software keeps beside a photo, as in `IMG_1.jpg.json` and `IMG_1.xmp`."""
+    return file.suffix.lower() in SIDECARS or (
+        is_photo(file.with_suffix("")) and not is_photo(file)
+    )
 
 
 def is_photo(file: Path) -> bool:

@@ -2,14 +2,19 @@
 
 import json
 import re
+from functools import cache, partial
 from pathlib import Path
 from string import Template
 
 from ..common.errors import WorkbookError, refuse_unknown
 from ..common.files import write_text
+from ..data.sources.entries import days_of
 from ..data.sources.labels import grade_of, numbered_scale, plain, rank_of
-from ..data.sources.layouts import Layout, read_layout
-from ..data.sources.own import Own, folder_of, is_dated, own_files
+from ..data.sources.layouts import read_layout
+from ..data.sources.layouts.base import Hints, Layout
+from ..data.sources.layouts.files import home_of, name_of
+from ..data.sources.own import Own
+from ..locate.plain_ground import stands_on_plain_ground
 from ..study import BUILT_IN, Study, load_study
 from .owner import Owner
 from .project import locate, project_folder, results_name
@@ -29,28 +34,33 @@ head_rate_factor = 5
 weight_decay = 0.02
 frozen = 0.25
 """
+CELLS = """
+[cells]   # the fruit stand on a plain background; validation says whether to cut them out
+cut_out = { background = "canny", cut = "both" }
+whole_frame = {}
+"""
 ENOUGH_TO_CALIBRATE = 100  # photos; a tenth of fewer could rule out no grade
 
 
 def write_own_study(
-    photos: Path, grades: str | None, out: Path | None, *, quick: bool, like: str | None = None
+    photos: Path,
+    grades: str | None,
+    out: Path | None,
+    *,
+    quick: bool,
+    like: str | None = None,
+    hints: Hints | None = None,
 ) -> Path:
     """With `like`, the photos take the place of that built-in study's own."""
-    base = _base(like) if like else None
-    given = locate(photos)
-    name = f"{folder_of(given).name}-{like}" if like else folder_of(given).name
+    base, hints, given = _base(like) if like else None, hints or Hints(), locate(photos)
+    name = f"{name_of(given)}-{like}" if like else name_of(given)
     results = locate(out or project_folder() / "reports") / results_name(name, quick=quick)
-    files = own_files(given, results)
     file = results / f"{name}.toml"
     scale = [grade.strip() for grade in grades.split(",")] if grades else []
     scale = scale or (base.grades if base else [])
-    layout = read_layout(given, files, (lambda label: grade_of(label, scale)) if scale else rank_of)
-    if not any(entry.label for entry in layout.entries) and not layout.problems:
-        raise WorkbookError(
-            f"{given} has no labelled photos. Put them in a folder per grade, or add a table with "
-            "the columns “file” and “grade”."
-        )
-    scale = scale or list(layout.grades) or numbered_scale(_labels(layout, folder_of(given)))
+    is_grade = cache(partial(grade_of, grades=scale)) if scale else rank_of
+    layout = read_layout(given, results, is_grade, hints)
+    scale = scale or list(layout.grades) or numbered_scale(_labels(layout))
     if not 2 <= len(scale) <= 10:
         raise WorkbookError(
             "\n  ".join(
@@ -70,7 +80,7 @@ def write_own_study(
     }
     spelt = {key: json.dumps(value, ensure_ascii=False) for key, value in values.items()}  # as TOML
     inherited = bool(base and base.days)
-    if is_dated(layout.entries):
+    if days_of(layout, hints.dates).numbers:
         spelt["days"] = _days(scale, inherited)
     else:
         spelt["days"] = "days = false\n" if inherited else ""
@@ -78,8 +88,14 @@ def write_own_study(
         dropped = "".join(f"sources.{source} = false\n" for source in base.sources)
         spelt |= {"method": f'based_on = "{like}"\n{dropped}', "recipe": ""}
     else:
-        spelt |= {"method": GRID, "recipe": RECIPE}
-    Owner.of_photos(folder_of(given), layout).claim(results)
+        whole = [entry.path for entry in layout.entries if entry.label and not entry.box]
+        spelt |= {
+            "method": GRID,
+            "recipe": RECIPE + (CELLS if stands_on_plain_ground(whole) else ""),
+        }
+    said = hints.model_dump(exclude_none=True).items()
+    spelt["hints"] = "".join(f"{k} = {json.dumps(text, ensure_ascii=False)}\n" for k, text in said)
+    Owner.of_photos(home_of(given), layout).claim(results)
     write_text(file, Template(TEMPLATE.read_text("utf-8")).substitute(spelt))
     return file
 
@@ -90,7 +106,7 @@ def owner_of(file: Path, study: Study, results: Path) -> Owner:
     if not (isinstance(source, Own) and WRITTEN_BY_US in file.read_bytes()):
         return Owner.of_study(file, study)
     layout = source.layout(project_folder(), study.grades, results)
-    return Owner.of_photos(folder_of(locate(source.photos)), layout)
+    return Owner.of_photos(home_of(locate(source.photos)), layout)
 
 
 def _days(scale: list[str], inherited: bool) -> str:
@@ -116,10 +132,13 @@ def _base(name: str) -> Study:
     return fitting[name]
 
 
-def _labels(layout: Layout, root: Path) -> set[str]:
+def _labels(layout: Layout) -> set[str]:
     """With any numbered folder beside the grades': an empty grade must be missed, not dropped."""
     folders = {
-        f for e in layout.entries for f in e.path.parents if f.name == e.label and root in f.parents
+        f
+        for e in layout.entries
+        for f in e.path.parents
+        if f.name == e.label and layout.root in f.parents
     }
     beside = (f for parent in {f.parent for f in folders} for f in parent.iterdir() if f.is_dir())
     return {entry.label for entry in layout.entries} | {f.name for f in beside if rank_of(f.name)}

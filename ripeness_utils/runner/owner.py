@@ -12,7 +12,7 @@ import pandas as pd
 from ..common.cache import digest, file_digest
 from ..common.errors import WorkbookError
 from ..common.files import write_text
-from ..data.sources.layouts import Layout
+from ..data.sources.layouts.base import Layout
 from ..study import BUILT_IN, Study
 
 FILE = "owner.json"

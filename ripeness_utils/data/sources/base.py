@@ -58,7 +58,7 @@ class Listing:
         return cls(specimens, [f"this copy lacks {', '.join(missing)}"] if missing else [])
 
 
-def box_text(box: Sequence[float], size: tuple[int, int]) -> str:
+def box_text(box: Sequence[float], size: tuple[float, float]) -> str:
     """From x, y, width and height in pixels, to the edges as shares of the frame."""
     x, y, width, height = box
     edges = zip((x, y, x + width, y + height), size * 2, strict=True)

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import Literal
 
 from ...common.errors import Share
-from ..photos import list_files
+from ..photos import is_sidecar, list_files
 from .base import NEAR_COPY, Likeness, Listing, Places, Source, Specimen
 from .download import Unavailable
 from .labels import grade_of
@@ -33,7 +34,7 @@ class Collected(Source):
         if self.folder != USUAL_FOLDER and not root.is_dir():
             raise Unavailable(f"there is no folder called {root.name}")
         specimens, strays = [], set()
-        for path in list_files(root):
+        for path in filterfalse(is_sidecar, list_files(root)):
             relative = path.relative_to(root)
             fruit, label, one_fruit, *_ = [*relative.parent.parts, "", "", ""]
             if named := BENCH_NAME.fullmatch(path.stem):

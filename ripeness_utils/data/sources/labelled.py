@@ -14,6 +14,7 @@ from ...common.cache import digest
 from ..photos import is_photo, list_files
 from .base import NEAR_COPY, UNMAPPED, Likeness, Listing, Places, Source, Specimen, stem_in
 from .download import Unavailable
+from .layouts import yolo
 from .times import bursts, day_number, taken
 
 
@@ -149,10 +150,10 @@ class Yolo(Labelled):
 
     def read(self, name: str, grades: Sequence[str], places: Places) -> Listing:
         root, specimens = places.downloads / name, []
-        for path in filter(is_photo, list_files(root)):
-            file, stem = path.parents[1] / "labels" / f"{path.stem}.txt", stem_in(root, path)
-            lines = file.read_text("utf-8-sig", "replace").splitlines() if file.is_file() else []
-            classes = sorted({line.split()[0] for line in lines if line.strip()})
+        files = set(listed := list_files(root))
+        for path in filter(is_photo, listed):
+            file, stem = yolo.label_file(path, files), stem_in(root, path)
+            classes = sorted({str(number) for number, _ in yolo.boxes_in(file)}) if file else []
             specimens.append(self._specimen(path, stem, stem, " ".join(classes)))
         return self._listing(specimens)
 

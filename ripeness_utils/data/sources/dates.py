@@ -1,0 +1,63 @@
+"""A table's column of days. It is read as a whole, since one date seldom shows its own order."""
+
+import math
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import date
+
+from dateutil import parser
+
+from ...common.errors import WorkbookError
+from ...common.words import few
+from .times import day_number
+
+TIME = r"(?:[ T,]+\d.*)?"
+YEAR_FIRST = re.compile(rf"(\d{{4}})[./-](\d\d?)[./-](\d\d?){TIME}")
+YEAR_LAST = re.compile(rf"(\d\d?)[./-] ?(\d\d?)[./-] ?(\d{{4}}|\d\d){TIME}")
+NO_YEAR = re.compile(r"(\d\d?)(?:\.(?=\d\d$|\d\d?\.$)|/)(\d\d?)\.?")  # but 2.5 is a number
+WAYS = {"dmy": "with the day first", "mdy": "with the month first", "numbers": "as numbers"}
+
+
+def day_numbers(texts: Collection[str], way: str | None) -> dict[str, float]:
+    """NaN for a text that is no day. It refuses to guess between `WAYS` that give other days."""
+    readings = {each: _read(texts, each) for each in ([way] if way else WAYS)}
+    faults = {each: sum(map(math.isnan, days.values())) for each, days in readings.items()}
+    best = {each: days for each, days in readings.items() if faults[each] == min(faults.values())}
+    first, *others = best.values()
+    if not min(faults.values()) and any(days != first for days in others):
+        choices = " or ".join(f"--dates {each} ({WAYS[each]})" for each in best)
+        raise WorkbookError(f"The days {few(texts, 3)} can be read in several ways. Add {choices}.")
+    return first
+
+
+def _read(texts: Collection[str], way: str) -> dict[str, float]:
+    if way != "numbers" and all(map(NO_YEAR.fullmatch, texts)):
+        return _in_one_year(texts, way)
+    return {text: _day(text, way) for text in texts}
+
+
+def _day(text: str, way: str) -> float:
+    with suppress(ValueError, OverflowError):
+        if found := YEAR_FIRST.fullmatch(text):
+            return date(*map(int, found.groups())).toordinal()
+        if found := YEAR_LAST.fullmatch(text):
+            first, second, year = map(int, found.groups())
+            month, day = (second, first) if way == "dmy" else (first, second)
+            year += 2000 * (year < 100)
+            return math.nan if way == "numbers" else date(year, month, day).toordinal()
+        if re.search(r"[^\W\d]{3}", text) and len(re.findall(r"\d+", text)) > 1:  # 3 Jan 2027
+            return parser.parse(text).toordinal()
+    return day_number(text)
+
+
+def _in_one_year(texts: Collection[str], way: str) -> dict[str, float]:
+    """A series may run over New Year, so it starts after the longest gap."""
+    for year in (2027, 2028):  # the second is for the 29th of February
+        days = {text: _day(f"{text.rstrip('.')}.{year}", way) for text in texts}
+        if not any(map(math.isnan, days.values())):
+            break
+    length, ordered = 365 + (year == 2028), sorted(days.values())
+    gaps = {day: (day - ordered[k - 1]) % length for k, day in enumerate(ordered)}
+    start = max(gaps, key=gaps.__getitem__, default=0)
+    return {text: day + length * (day < start) for text, day in days.items()}

@@ -1,0 +1,87 @@
+"""The cells of a table, as people and spreadsheets save it."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+from charset_normalizer import from_bytes
+
+from ....common.errors import WorkbookError
+
+SUFFIXES = (".csv", ".tsv", ".xlsx")
+MOST_ROWS, MOST_MEGABYTES = 100_000, 50
+TOP = 200  # rows that show how a table is laid out
+UNICODE = ["utf_8", "utf_16"]
+CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "cp949", "cp950", "gbk"]
+
+Cells = list[list[str]]
+
+
+class Sheet(NamedTuple):
+    name: str
+    cells: Cells
+    code_page: str = ""  # if the text had to be guessed
+
+
+def read_sheets(file: Path, encoding: str | None, is_known: Callable[[str], object]) -> list[Sheet]:
+    """Bytes do not say which code page they are in. So it takes the one in which the most cells
+    are known, as a grade or a photo is."""
+    if file.stat().st_size > MOST_MEGABYTES * 10**6:
+        raise _too_large(file)
+    try:
+        if file.suffix.lower() == ".xlsx":
+            return _workbook(file)
+        content = file.read_bytes()
+        if max(map(content.count, (b"\n", b"\r"))) > MOST_ROWS + 1:
+            raise _too_large(file)
+        if encoding:
+            return [Sheet("", _cells(content.decode(encoding).removeprefix("\ufeff")))]
+        readings = from_bytes(content, cp_isolation=UNICODE + CODE_PAGES, threshold=1)
+        sheets = {each.encoding: _cells(str(each)) for each in readings}
+    except WorkbookError:
+        raise
+    except Exception as error:  # the workbook reader has many error types
+        raise WorkbookError(f"Cannot read {file.name}: {error}.") from None
+    if not sheets:
+        raise WorkbookError(f"Cannot read {file.name}: it is no text. Or name its --encoding.")
+    if "utf_8" in sheets or content.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return [Sheet("", sheets.get("utf_8") or next(iter(sheets.values())))]
+
+    def known(name: str) -> int:
+        cells = {cell.strip() for row in sheets[name] for cell in row if not cell.isascii()}
+        return sum(bool(is_known(cell)) for cell in islice(sorted(cells), TOP))
+
+    likeliest = max(sheets, key=known)
+    return [Sheet("", sheets[likeliest], likeliest)]
+
+
+def _workbook(file: Path) -> list[Sheet]:
+    sheets = pd.read_excel(
+        file, sheet_name=None, header=None, dtype=str, na_filter=False, nrows=MOST_ROWS + 2
+    )
+    if any(len(sheet) > MOST_ROWS + 1 for sheet in sheets.values()):
+        raise _too_large(file)
+    return [Sheet(name, sheet.to_numpy().tolist()) for name, sheet in sheets.items()]
+
+
+def _cells(text: str) -> Cells:
+    """By the delimiter that parts the most lines. With decimal commas, that is a tie."""
+
+    def rows(mark: str) -> Iterator[list[str]]:
+        return csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True)
+
+    def lines_parted(mark: str) -> int:
+        return sum(len(row) > 1 for row in islice(rows(mark), TOP))
+
+    return list(rows(max("\t;|,", key=lines_parted)))
+
+
+def _too_large(file: Path) -> WorkbookError:
+    return WorkbookError(
+        f"{file.name} is too large: a label table may have {MOST_ROWS:,} rows and "
+        f"{MOST_MEGABYTES} MB."
+    )
