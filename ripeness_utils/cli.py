@@ -12,12 +12,20 @@ from .common.errors import WorkbookError
 
 if TYPE_CHECKING:
     from .data.sources.layouts.base import Hints
+    from .own_photos.grading import GradedPhotos
 
 app = typer.Typer(
     help="Grade fruit from photos, on an ordered scale.", no_args_is_help=True, add_completion=False
 )
 
 
+Model = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="A study's results or its grader. Default: reports/ripeness."),
+]
+Fruit = Annotated[
+    str | None, Option(metavar="NAME", help="Which fruit the photos show, if you know.")
+]
 # For a table that can be read in two ways.
 LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The column of the grades.")]
 IdColumn = Annotated[
@@ -135,10 +143,7 @@ def run(
 @app.command()
 def grade(
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Photos, or folders of them.")],
-    model: Annotated[
-        Path | None,
-        Option(metavar="DIR", help="A study's results or its grader. Default: reports/ripeness."),
-    ] = None,
+    model: Model = None,
     csv: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the table here, as .csv or .xlsx.")
     ] = None,
@@ -146,9 +151,7 @@ def grade(
         str | None, Option(help="How the fruit is kept, such as 10, 20 or ambient. Days need it.")
     ] = None,
     each: Annotated[bool, Option("--each", help="A row per fruit, not per photo.")] = False,
-    fruit: Annotated[
-        str | None, Option(metavar="NAME", help="Which fruit the photos show, if you know.")
-    ] = None,
+    fruit: Fruit = None,
     draw: Annotated[
         Path | None, Option(metavar="DIR", help="Copy the photos here, with boxes and grades.")
     ] = None,
@@ -195,11 +198,87 @@ def grade(
     raise typer.Exit(int(not unreadable.empty))
 
 
-def _default_model() -> Path:
+Photos = Annotated[
+    Path, Argument(metavar="PHOTOS", help="Labelled photos: a folder, a label table or a zip file.")
+]
+Out = Annotated[Path | None, Option(metavar="DIR", help="Where results go. Default: reports.")]
+Words = Annotated[
+    str | None, Option(help="Your words for the grader's grades, in order, if they are others.")
+]
+
+
+@app.command()
+def evaluate(
+    photos: Photos,
+    model: Model = None,
+    out: Out = None,
+    grades: Words = None,
+    fruit: Fruit = None,
+    label_column: LabelColumn = None,
+    id_column: IdColumn = None,
+    encoding: Encoding = None,
+) -> None:
+    """Check a saved grader against your own labels, and write a short report."""
+    with _plain_errors():
+        from .own_photos import commands, figures
+
+        hints = _hints(label_column=label_column, id_column=id_column, encoding=encoding)
+        folder = commands.results_folder(photos, out or _reports(), "evaluated")
+        graded = _graded(photos, model or _default_model(), folder, grades, fruit, hints)
+        typer.echo("\n".join(figures.answer(graded)))
+        typer.echo(f"Report: {commands.save_evaluation(graded, folder)}")
+
+
+@app.command()
+def adapt(
+    photos: Photos,
+    model: Model = None,
+    out: Out = None,
+    grades: Words = None,
+    fruit: Fruit = None,
+    label_column: LabelColumn = None,
+    id_column: IdColumn = None,
+    encoding: Encoding = None,
+) -> None:
+    """Fit a copy of a saved grader to your camera and your labels, from 10 to 20 photos a grade."""
+    with _plain_errors():
+        from .own_photos import commands, figures
+        from .own_photos.adapting import Adaptation
+
+        hints = _hints(label_column=label_column, id_column=id_column, encoding=encoding)
+        model, folder = (
+            model or _default_model(),
+            commands.results_folder(photos, out or _reports(), "adapted"),
+        )
+        graded = _graded(photos, model, folder, grades, fruit, hints)
+        adaptation = Adaptation(graded, commands.grader_folder(model))
+        typer.echo("\n".join(figures.adaptation_answer(adaptation)))
+        typer.echo(f"Report: {commands.save_adaptation(adaptation, folder)}")
+        typer.echo(f"Grade with it by --model {folder}")
+
+
+def _graded(
+    photos: Path, model: Path, folder: Path, grades: str | None, fruit: str | None, hints: "Hints"
+) -> "GradedPhotos":
+    from .own_photos.commands import open_photos
+
+    words = [word.strip() for word in grades.split(",")] if grades else None
+    graded = open_photos(photos, model, folder, words, fruit, hints)
+    for line in [*graded.grader.spec.notices, *graded.notices]:
+        typer.echo(f"Note: {line}", err=True)
+    return graded
+
+
+def _reports() -> Path:
     from .runner.project import project_folder
+
+    return project_folder() / "reports"
+
+
+def _default_model() -> Path:
     from .study import DEFAULT
 
-    return project_folder() / "reports" / DEFAULT
+    return _reports() / DEFAULT
 
 
 @app.command()

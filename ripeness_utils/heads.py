@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from .common.head_names import head_title as head_title  # the notebooks take it from here
+
 
 class Head(nn.Module):
     """What every head has. Yours goes in my_parts.py.
@@ -122,12 +124,3 @@ def _differences(above: Tensor) -> Tensor:
 
 # Read-only, so that these names always mean these heads.
 HEADS = MappingProxyType[str, type[Head]]({"ce": CrossEntropy, "coral": Coral, "corn": Corn})
-HEAD_TITLES = {"ce": "Cross-entropy", "coral": "CORAL", "corn": "CORN"}
-CHANGED = "-changed"  # ends a head's name in a run whose code was changed in a notebook
-
-
-def head_title(head: str) -> str:
-    """A user's own head goes by its name."""
-    name = head.removesuffix(CHANGED)
-    title = HEAD_TITLES.get(name, name)
-    return title if name == head else f"{title} (changed)"

@@ -21,6 +21,7 @@ from .common.cache import digest
 from .common.code import NOTEBOOK
 from .common.errors import WorkbookError, refuse_unknown
 from .common.files import whole_folder
+from .common.head_names import head_title
 from .common.html import notice, say, show
 from .common.spreadsheets import write_csv
 from .data.picks import specimens
@@ -29,7 +30,6 @@ from .evaluation.ensemble import Ensemble
 from .evaluation.folds import FILE, Folds
 from .evaluation.results import Results
 from .grader.spec import FOLDER
-from .heads import head_title
 from .locate.finder import open_frame
 from .locate.removers import Remover
 from .parts import PARTS_FILE, SUBCLASS_IT

@@ -12,9 +12,10 @@ from torch import Tensor
 
 from .common.code import import_file, read_code
 from .common.errors import WorkbookError, refuse_unknown
+from .common.head_names import CHANGED
 from .days.network import DaysNetwork
 from .days.series import time_left_bounds
-from .heads import CHANGED, HEADS, Head
+from .heads import HEADS, Head
 from .network import Backbone, Network, timm_backbone
 from .paper.autoencoder import Autoencoder, timm_encoder
 from .paper.backbones import alexnet, vgg

@@ -17,7 +17,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from .heads import head_title
+from .common.head_names import head_title
 from .metrics import calibration_error, confusion, reliability
 
 RIPENING = LinearSegmentedColormap.from_list(

@@ -179,7 +179,7 @@ def test_a_grader_that_was_saved_without_colour_still_opens(moved, pair):
     (moved / "grader.json").write_text(json.dumps(spec))
     grader = Grader.load(moved)
     verdict = grader.verdicts([Image.open(pair)])[0]
-    rows = grader.rows(Verdict(*verdict[:-1]))  # its graph has no `peel`
+    rows = grader.rows(Verdict(*verdict[:-2]))  # its graph has no `peel`
     assert grader.table([rows])["peel_hue"].isna().all() and rows[0]["count"] == 2
 
 

@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from pandas.io.formats.style import Styler
 
+from ..common.head_names import head_title
 from ..common.html import say, show, table
 from ..common.words import counted
 from ..data.dataset import Dataset
 from ..evaluation.results import Results
-from ..heads import head_title
 from ..plots import BLUE, GREY, legend_below, new_axes
 from . import ageing
 from .experiment import AHEAD, DaysExperiment, errors

@@ -7,13 +7,13 @@ import numpy as np
 from markupsafe import Markup
 from PIL import Image
 
+from ..common.head_names import head_title
 from ..common.html import image, join
 from ..data.gallery import jpeg
 from ..days.predictor import DaysPredictor, in_words
 from ..days.summaries import storage_name
 from ..grader.drawing import annotated
 from ..grader.verdict import Row
-from ..heads import head_title
 from ..locate.finder import MOST_FRUIT
 from ..plots import grade_colours
 

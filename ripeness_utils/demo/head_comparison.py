@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from ..common.code import read_code
+from ..common.head_names import CHANGED, head_title
 from ..common.html import figure, notice, show
 from ..common.weights import save_weights
 from ..data.gallery import heat, tile
@@ -25,7 +26,7 @@ from ..grader.export import save_grader
 from ..grader.grader import Grader
 from ..grader.spec import Spec, find_spec, read_spec
 from ..grader.verdict import Row
-from ..heads import CHANGED, HEADS, head_title
+from ..heads import HEADS
 from ..locate.finder import open_frame
 from ..metrics import DECODERS, score
 from ..network import Network

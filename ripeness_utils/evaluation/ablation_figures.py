@@ -4,10 +4,10 @@ import pandas as pd
 from IPython.display import HTML
 from pandas.io.formats.style import Styler
 
+from ..common.head_names import head_title
 from ..common.html import say, table
 from ..common.words import counted
 from ..data.dataset import fruit_count
-from ..heads import head_title
 from .ablation import Ablation
 from .comparison import accuracy_text
 from .summaries import evidence, verdict

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ..common.head_names import head_title
 from ..common.words import counted, listed
 from ..data.dataset import scored_labels
-from ..heads import head_title
 from ..metrics import SEVERE, grades_off
 from .calibration import COVERAGE, Calibration
 from .ensemble import Ensemble, graded

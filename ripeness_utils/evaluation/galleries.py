@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 from IPython.display import HTML
 
+from ..common.head_names import head_title
 from ..common.html import say, show
 from ..data.dataset import fruit_count
 from ..data.gallery import photo_row
 from ..data.picks import taking_turns
-from ..heads import head_title
 from . import insight
 from .results import Results
 

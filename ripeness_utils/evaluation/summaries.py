@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from ..common.head_names import head_title
 from ..common.words import counted, listed
 from ..data.dataset import Dataset, fruit_count, fruit_or_groups
-from ..heads import head_title
 from ..metrics import MIN_FRUIT, SEVERE, grades_off
 from ..runs.run import Run
 from .comparison import PairedDifference

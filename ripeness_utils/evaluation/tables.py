@@ -6,10 +6,10 @@ import pandas as pd
 from IPython.display import HTML
 from pandas.io.formats.style import Styler
 
+from ..common.head_names import head_title
 from ..common.html import say, show, table
 from ..common.words import counted
 from ..data.dataset import fruit_count
-from ..heads import head_title
 from ..metrics import DECODERS, METRIC_TITLES
 from .comparison import PairedDifference
 from .results import Results

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from ..common.head_names import head_title
 from ..common.words import counted, listed
 from ..data.dataset import fruit_count
 from ..data.sources.others import NOTHING, PRODUCE
@@ -13,7 +14,6 @@ from ..evaluation.calibration import COVERAGE
 from ..evaluation.ensemble import Ensemble
 from ..evaluation.folds import NOT_TRIED, Folds
 from ..evaluation.summaries import choice
-from ..heads import head_title
 from ..locate.finder import MOST_FRUIT
 
 

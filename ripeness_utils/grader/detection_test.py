@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-import torch
 from PIL import Image
 
 from ..data.pixels import numbers, photo_of
@@ -52,7 +51,7 @@ def matches(
     A fruit that is too small is neither hit nor missed: for it, `counts` is false. Nor is a box
     that hits nothing held against the detector if it is under `least` across.
     """
-    overlaps = iou(torch.tensor(found)[:, None], torch.tensor(true)).numpy()
+    overlaps = iou(found[:, None], true)
     taken, false = np.zeros(len(true), bool), 0
     for box, row in zip(found, overlaps, strict=True):
         if (free := row * ~taken).max(initial=0) >= MATCH:

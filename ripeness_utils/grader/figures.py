@@ -5,13 +5,13 @@ from IPython.display import HTML
 from markupsafe import Markup
 from pandas.io.formats.style import Styler
 
+from ..common.head_names import head_title
 from ..common.html import bullets, figure, say, show, table
 from ..common.words import counted
 from ..data.gallery import boxed, tile
 from ..evaluation.ensemble import Ensemble
 from ..evaluation.results import Results
 from ..evaluation.tables import titled_table
-from ..heads import head_title
 from .stress_test import StressTest
 
 

@@ -18,6 +18,7 @@ from ..common.threads import WORKERS, chunks, in_threads
 from ..data.photos import SUFFIXES, UnreadablePhoto, is_photo, list_files
 from ..days.predictor import PREFIX, DaysPredictor
 from ..locate.finder import open_frame
+from ..runs.compiled import Program
 from .drawing import drawing_files, is_drawing_in, save_drawing
 from .format2 import Format2
 from .format3 import Format3
@@ -107,7 +108,13 @@ class Grader:
         return chain.from_iterable(in_threads(grade_batch, batches))
 
     def verdicts(self, frames: Sequence[Image.Image], fruit: str | None = None) -> list[Verdict]:
-        return self.model.verdicts(frames, self._place_of(fruit)) if frames else []
+        named = self._place_of(fruit)
+        return self.model.verdicts(frames, named) if frames else []
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether it runs its grader.onnx, and not its weights under torch."""
+        return isinstance(self.model, Format3) and isinstance(self.model.graph, Program)
 
     def rows(self, verdict: Verdict, storage: str = "") -> list[Row]:
         """One per fruit, with all of the table's columns but the path."""

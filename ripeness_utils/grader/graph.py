@@ -14,6 +14,7 @@ from ..evaluation.fusion import fused
 from ..locate.locator import Located, Locator, TensorModule
 from ..locate.peel import peel_colour
 from ..network import to_images
+from .last_layer import THRESHOLD, WEIGHT, first_weight
 from .spec import Spec
 from .verdict import Status
 
@@ -22,8 +23,11 @@ TONED, ONE_HUE = 2.6, 4  # of 255: how far a sepia JPEG strays from one tone, an
 
 
 class GradingGraph(TensorModule):
+    last_weight: Tensor
+    threshold: Tensor
+
     def __init__(self, spec: Spec, networks: Mapping[str, Any]) -> None:
-        """`networks` are by the names in `spec.parts()`."""
+        """`networks` are by the names in `spec.parts()`, beside any adapted last layer."""
         super().__init__()
         self.spec = spec
         self.members: Any = nn.ModuleList(networks[f"members.{k}"] for k in range(spec.members))
@@ -33,23 +37,24 @@ class GradingGraph(TensorModule):
             self.locator = Locator(*finders, bunched, spec.network.image_size, crop=spec.crop)
         else:
             self.novelty = networks["novelty"]
+        grades = len(spec.grades)
+        unadapted = torch.tensor(first_weight(spec, 1 + grades + 3 + self.members[0].width))
+        self.register_buffer(WEIGHT, networks.get(WEIGHT, unadapted))
+        self.register_buffer(THRESHOLD, torch.full([grades], spec.calibration.threshold))
 
     def forward(self, frame: Tensor, fruit: Tensor) -> tuple[Tensor, ...]:
         """The fields of a `Verdict`. `fruit` is the kind that the user has named, or −1."""
         if self.spec.locator:
             located = self.locator(frame, fruit)
-            seen, _, *days = self.ensemble(located.crops[..., :3])
-            raw = seen
-            if rule := self.spec.colour:
-                raw = fused(seen, located.peel, located.fruits, rule, self.spec.fruits)
             why_not = torch.where(located.is_produce, Status.OTHER_PRODUCE, Status.NOTHING)
         else:
-            seen, _, *days = self.ensemble(frame[None])
-            raw = seen
             located = _whole_frame(
                 frame, fruit, self.novelty(to_images(frame[None])) | (fruit >= 0)
             )
             why_not = torch.tensor(Status.UNFAMILIAR)
+        seen, own_features, *days = self.ensemble(located.crops[..., :3])
+        rule = self.spec.colour
+        raw = fused(seen, located.peel, located.fruits, rule, self.spec.fruits) if rule else seen
 
         found = located.found
         if self.spec.needs_colour:
@@ -62,8 +67,11 @@ class GradingGraph(TensorModule):
         status = torch.where(_any(found), Status.GRADED, why_not)
         status = torch.where(_is_blank(frame), Status.NOTHING, status)
 
-        calibration = self.spec.calibration
-        probabilities = (raw.clamp(min=1e-12).log() / calibration.temperature).softmax(1).float()
+        odds = raw.clamp(min=1e-12).log().float()
+        features = torch.cat(
+            [torch.ones_like(odds[:, :1]), odds, located.peel, own_features], dim=1
+        )
+        probabilities = (features @ self.last_weight).softmax(dim=1)
         grades = (probabilities.cumsum(dim=1)[:, :-1] < 0.5).long().sum(dim=1)  # the median
         return (
             status,
@@ -73,10 +81,11 @@ class GradingGraph(TensorModule):
             located.presence,
             probabilities,
             grades,
-            plausible_grades(probabilities, grades, calibration.threshold),
+            plausible_grades(probabilities, grades, self.threshold),
             torch.cat([_score(seen.float()), *days], dim=1),
             located.crops[..., :3],
             located.peel,
+            features,
         )
 
     def ensemble(self, crops: Tensor) -> list[Tensor]:
@@ -86,7 +95,7 @@ class GradingGraph(TensorModule):
         return [torch.stack(each).mean(dim=0) for each in outputs]
 
 
-def plausible_grades(probabilities: Tensor, grades: Tensor, threshold: float) -> Tensor:
+def plausible_grades(probabilities: Tensor, grades: Tensor, threshold: Tensor | float) -> Tensor:
     """The median, each grade that reaches the threshold, and all between them."""
     named = (probabilities >= threshold) | (torch.arange(probabilities.shape[1]) == grades[:, None])
     so_far = named.long().cumsum(dim=1)

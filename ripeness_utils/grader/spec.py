@@ -6,8 +6,9 @@ from typing import Literal
 
 from pydantic import Field, PositiveInt
 
+from ..common.cache import file_digest
 from ..common.errors import Settings, WorkbookError
-from ..common.files import whole_folder
+from ..common.files import whole_folder, write_text
 from ..days.predictor import SurvivalSpec
 from ..evaluation.calibration import Calibration
 from ..evaluation.colour_rule import ColourRule
@@ -100,6 +101,13 @@ def read_spec(file: Path) -> Spec:
             "Upgrade ripeness-workbook."
         )
     return Spec.parse(values, f"the grader {file}")
+
+
+def save_spec(spec: Spec, folder: Path) -> None:
+    """With the checksums of the files that are beside it."""
+    files = {"checksum": folder / WEIGHTS, "graph_checksum": folder / GRAPH}
+    checksums = {name: file_digest(file) if file.is_file() else "" for name, file in files.items()}
+    write_text(folder / SPEC, spec.model_copy(update=checksums).model_dump_json(indent=2))
 
 
 def find_spec(folder: Path) -> Path:

@@ -68,7 +68,7 @@ def run_stress_test(
             name: grades_off(each, rows).mean() for name, each in grades.items()
         } | {
             "refused": np.mean([not each.found.any() for each in verdicts]),
-            "overlap": iou(*(torch.tensor(np.array(b)) for b in (boxes, true_boxes))).mean().item(),
+            "overlap": iou(np.array(boxes), np.array(true_boxes)).mean(),
             "n": len(frames),
         }
         examples += [(condition, *pair) for pair in zip(frames[:2], boxes, strict=False)]

@@ -43,7 +43,9 @@ class Verdict(NamedTuple):
     plausible: np.ndarray  # true for each grade that is
     cues: np.ndarray  # for the days that are left
     crops: np.ndarray  # what was graded
-    peel: np.ndarray | None = None  # L*, a* and b*; an earlier grader may not measure them
+    # An earlier grader may not give these.
+    peel: np.ndarray | None = None  # L*, a* and b*
+    features: np.ndarray | None = None  # what the last layer takes
 
     def in_reading_order(self) -> "Verdict":
         """The found fruit alone, from left to right."""

@@ -7,9 +7,8 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
-from ..common.cache import file_digest
 from ..common.errors import WorkbookError
-from ..common.files import write_bytes, write_text
+from ..common.files import write_bytes
 from ..common.weights import save_weights
 from ..days.predictor import DaysPredictor
 from ..heads import HEADS
@@ -18,14 +17,16 @@ from ..locate.mask_rcnn import build_remover
 from ..locate.segmenter import Segmenter
 from ..locate.verifier import Verifier
 from ..parts import BACKBONES, Parts, build_network
+from .last_layer import WEIGHT
 from .novelty import Novelty
-from .spec import COMPILED, GRAPH, SPEC, WEIGHTS, Spec
+from .spec import COMPILED, GRAPH, SPEC, WEIGHTS, Spec, save_spec
 
 
 def load_networks(
     spec: Spec, folder: Path, names: list[str], parts: Parts | None
 ) -> dict[str, Any]:
-    tensors, networks = load_file(folder / WEIGHTS), dict[str, Any]()
+    tensors = load_file(folder / WEIGHTS)
+    networks: dict[str, Any] = {WEIGHT: tensors[WEIGHT]} if WEIGHT in tensors else {}
     for name in names:
         prefix = f"{name}."
         own = {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
@@ -73,10 +74,8 @@ def save_networks(
     for name, network in networks.items():
         tensors |= network.state_dict(prefix=f"{name}.")
     save_weights(tensors, folder / WEIGHTS)
-    checksums = {"checksum": file_digest(folder / WEIGHTS)}
     for outdated in (COMPILED, GRAPH):
         (folder / outdated).unlink(missing_ok=True)
     if graph:
         write_bytes(folder / GRAPH, graph)
-        checksums["graph_checksum"] = file_digest(folder / GRAPH)
-    write_text(folder / SPEC, spec.model_copy(update=checksums).model_dump_json(indent=2))
+    save_spec(spec, folder)

@@ -3,9 +3,7 @@
 import time
 from itertools import islice
 
-import numpy as np
 import pandas as pd
-import torch
 
 from .annotated import Annotated, annotated_sets
 from .boxes import iou
@@ -34,10 +32,6 @@ def score_removers(removers: dict[str, Remover], sets: dict[str, list[Annotated]
                 true = picture.instances == 1
                 rows.append(
                     {"remover": name, "set": kind, "group": picture.group, "seconds": seconds}
-                    | {"mask": overlap(mask, true), "box": _box_overlap(mask, true)}
+                    | {"mask": overlap(mask, true), "box": iou(box_of(mask), box_of(true))}
                 )
     return pd.DataFrame(rows, columns=["remover", "set", "group", "seconds", "mask", "box"])
-
-
-def _box_overlap(*masks: np.ndarray) -> float:
-    return iou(*(torch.tensor(box_of(mask)) for mask in masks)).item()

@@ -118,7 +118,7 @@ def _matched(proposed: list[Example], boxes: np.ndarray, kinds: list[int]) -> li
     """Those that are clearly one of the true `boxes`, or clearly none of them."""
     examples = []
     for each in proposed:
-        overlaps = iou(torch.tensor(each.box), torch.tensor(boxes)).numpy()
+        overlaps = iou(each.box, boxes)
         if overlaps.max(initial=0) < 0.1:
             examples.append(each._replace(kind=NOTHING))
         elif overlaps.max() > 0.5:

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from pandas.io.formats.style import Styler
 from PIL import Image
 
+from ..common.head_names import head_title
 from ..common.html import conclude, figure, say, show, table
 from ..common.words import counted, listed
 from ..data.dataset import fruit_count
@@ -19,7 +20,6 @@ from ..data.picks import specimens
 from ..evaluation import tables
 from ..evaluation.ablation import Ablation
 from ..evaluation.comparison import accuracy_text, compare_heads
-from ..heads import head_title
 from ..network import to_images, to_pixels
 from ..plots import learning_curves
 from .checks import Check

@@ -32,6 +32,7 @@ from nbformat import NotebookNode
 
 from ..common.files import write_text
 from ..common.html import image, notice
+from ..common.page import STYLE
 from ..heads import HEADS
 from .book import Workbook
 from .project import ABLATION, DAYS, PAPER, TRAINING, chapters_of
@@ -103,6 +104,7 @@ def write_report(book: Workbook, *, photos: bool) -> Path:
     context = {
         "study": book.study,
         "name": book.folder.name,
+        "style": STYLE.read_text("utf-8"),
         "date": date.today().isoformat(),
         "notices": notice(notices),
         "heads": heads,

@@ -13,10 +13,11 @@ from ..augment import steps_per_epoch
 from ..common.cache import Record
 from ..common.code import is_ours
 from ..common.files import write_array, write_text
+from ..common.head_names import CHANGED
 from ..common.spreadsheets import write_csv
 from ..common.threads import chunks, in_threads
 from ..data.dataset import LEFT_OUT, Dataset
-from ..heads import CHANGED, Head
+from ..heads import Head
 from ..metrics import DECODERS, grades_off, score
 from ..network import Backbone, Network
 from ..recipe import Recipe

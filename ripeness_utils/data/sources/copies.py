@@ -12,7 +12,8 @@ WORDS = (
 )
 # As in `IMG_1-edited`, `IMG_1 - Copy (2)`, `IMG_1_rot90`, `IMG_1~2`, `aug_3_IMG_1` and `IMG_E0001`.
 MARKS = re.compile(
-    rf"(?:[ _-]+(?:{WORDS})[ _-]?\(?\d{{0,3}}\)?|~\d)+$|^(?:copy of |aug[_-]\d+[_-])|(?<=^img_)e(?=\d)"
+    rf"(?:[ _-]+(?:{WORDS})[ _-]?\(?\d{{0,3}}\)?|~\d)+$"
+    r"|^(?:copy of |aug[_-]\d+[_-])|(?<=^img_)e(?=\d)"
 )
 
 

@@ -121,7 +121,7 @@ def _grade_columns(table: pd.DataFrame, is_grade: Callable[[str], object], name:
             f"“{t}” ({few(own.unique()[:3])})" for t, own in table.iloc[:, :12].items()
         )
         raise NoLabels(
-            f"No column of {name} holds the grades. Beside the photos it has: {found or 'nothing'}. "
+            f"No column of {name} holds the grades. Its others are: {found or 'none'}. "
             "Name one with --label-column."
         )
     return [_only(table[titles], name, "--label-column")]

@@ -95,7 +95,7 @@ def read_table(file: Path, folder: Folder, names: Names) -> Table:
 
 
 def _is_word(text: str, folder: Folder, names: Names) -> bool:
-    """A photo's name, or one of the grades by name. A label's number confirms none of its letters."""
+    """A photo's name, or a grade's. A label's number confirms none of its letters."""
     is_named_grade = isinstance(grade := folder.is_grade(text), str) and grade
     return bool(is_named_grade or names.find(text))
 

@@ -1,0 +1,197 @@
+"""What a grader makes of a user's photos: sentences, tables, charts and pictures."""
+
+import pandas as pd
+import seaborn as sns
+from IPython.display import HTML
+from matplotlib.axes import Axes
+from pandas.io.formats.style import Styler
+
+from .. import plots
+from ..common.html import figure, say, show, table
+from ..common.words import counted
+from ..data.gallery import tile
+from ..evaluation.calibration import COVERAGE
+from ..metrics import MIN_FRUIT, measure, paired_interval
+from .adapting import Adaptation
+from .grading import GradedPhotos
+
+MEANS = {"accuracy": "right", "mae": "error", "coverage": "covered"}
+MOST_CHARTS, MOST_PICTURES = 8, 12
+
+
+def metrics(photos: GradedPhotos, scored: pd.DataFrame) -> dict[str, float]:
+    """Of the photos that got a grade. An interval takes enough fruit."""
+    row = {"n": len(scored)} | measure(scored["y"], scored["predicted"], photos.grades)
+    for name, column in MEANS.items():
+        values = scored[[column]].astype(float)
+        ends = paired_interval(values, pd.Index(scored["group"])) or (float("nan"),) * 2
+        row |= {name: values[column].mean(), f"{name}_low": ends[0], f"{name}_high": ends[1]}
+    statuses = photos.table["status"]
+    return row | {
+        "n_fruit": scored["group"].nunique(),
+        "refused": statuses.str.startswith("no_").sum(),
+        "unreadable": (statuses == "unreadable").sum(),
+    }
+
+
+def _with_interval(row: dict[str, float], name: str, style: str) -> str:
+    value, low, high = (format(row[name + end], style) for end in ("", "_low", "_high"))
+    return value if pd.isna(row[f"{name}_low"]) else f"{value} ({low} to {high})"
+
+
+def answer(photos: GradedPhotos) -> list[str]:
+    scored = photos.scored
+    row, lean = metrics(photos, scored), (scored["predicted"] - scored["y"]).mean()
+    units = f"{row['n_fruit']:,} fruit" if photos.has_ids else counted(int(row["n_fruit"]), "group")
+    lines = [
+        f"The grader agrees with your label for {_with_interval(row, 'accuracy', '.0%')} of the "
+        f"{counted(len(scored), 'photo')} that it grades.",
+        f"On average it is {_with_interval(row, 'mae', '.2f')} grades off. That is its mean "
+        f"absolute error (MAE). {row['severe_rate']:.0%} are two or more grades off.",
+        f"The grades that it calls plausible include yours for "
+        f"{_with_interval(row, 'coverage', '.0%')}. It aims at {COVERAGE:.0%}.",
+        f"The brackets are 95% intervals over {units}."
+        if row["n_fruit"] >= MIN_FRUIT
+        else f"There are no intervals: those take {MIN_FRUIT} fruit, and this has {units}.",
+    ]
+    if ungraded := len(photos.table) - len(scored):
+        lines.insert(
+            1,
+            f"It gives no grade to {ungraded:,} more. Counted as wrong, they bring that down to "
+            f"{scored['right'].sum() / len(photos.table):.0%}.",
+        )
+    if abs(lean) > max(row["mae"] / 2, 0.1):
+        side = "later" if lean > 0 else "earlier"
+        lines.append(
+            f"Its mistakes lean one way: it puts fruit {abs(lean):.2f} grades {side} on the scale "
+            "than you do. `ripeness adapt` can learn such a difference."
+        )
+    return lines
+
+
+def by_grade(photos: GradedPhotos) -> Styler:
+    scored = photos.scored.groupby("label")
+    rows = pd.DataFrame(
+        {
+            "Photos": photos.table.groupby("label").size(),
+            "Graded": scored.size(),
+            "Agreed": scored["right"].mean(),
+            "Plausible": scored["covered"].mean(),
+            "Median hue": scored["peel_hue"].median() if "peel_hue" in photos.table else None,
+        }
+    )
+    rows = rows.reindex([grade for grade in photos.grades if grade in rows.index])
+    rows = rows.fillna({"Graded": 0}).dropna(axis=1, how="all").rename_axis("Your label")
+    formats = {
+        "Graded": "{:,.0f}",
+        "Agreed": "{:.0%}",
+        "Plausible": "{:.0%}",
+        "Median hue": "{:.0f}°",
+    }
+    return table(rows.reset_index(), "Each of your grades", formats)
+
+
+def refusals(photos: GradedPhotos) -> HTML:
+    rows = photos.table[photos.table["status"] != "graded"]
+    if rows.empty:
+        return say("Every labelled photo got a grade.")
+    return show(
+        *(
+            figure(f"{counted(len(own), 'photo')}: {reason}{_first(own)}", _tiles(photos, own))
+            for reason, own in rows.groupby("reason")
+        )
+    )
+
+
+def worst_mistakes(photos: GradedPhotos) -> HTML:
+    wrong = photos.scored.query("error > 0").sort_values(["error", "confidence"], ascending=False)
+    if wrong.empty:
+        return say("The grader agrees with every label.")
+    wrong = wrong.drop_duplicates("group")
+    return show(
+        figure(f"One for each fruit, the furthest off first{_first(wrong)}", _tiles(photos, wrong))
+    )
+
+
+def _first(rows: pd.DataFrame) -> str:
+    return f" ({MOST_PICTURES} of {len(rows):,} are shown)" if len(rows) > MOST_PICTURES else ""
+
+
+def _tiles(photos: GradedPhotos, rows: pd.DataFrame) -> list:
+    colours, tiles = plots.grade_colours(photos.grades), []
+    for place, row in rows[:MOST_PICTURES].to_dict("index").items():
+        lines = [row["name"], f"you: {row['label']}"]
+        if row["status"] == "graded":
+            lines.append(f"grader: {row['grade']}, {row['confidence']:.0%} sure")
+        picture = photos.pictures[int(str(place))] or row["path"]
+        tiles.append(tile(picture, lines, colours[row["label"]]))
+    return tiles
+
+
+def measurements(photos: GradedPhotos) -> pd.DataFrame:
+    """The user's columns that hold numbers, with a point or a comma. Ids are no measurements."""
+    further = photos.further.fillna("").loc[photos.scored.index]
+    further = further.loc[:, ~further.columns.str.contains(r"(?i)(?:\b|_)id\s*$|^column \d+$")]
+    numbers = further.apply(lambda c: pd.to_numeric(c.str.replace(",", "."), errors="coerce"))
+    numbers = numbers.where(numbers.abs() < float("inf"))
+    is_numeric = numbers.count() > (further != "").sum() / 2
+    return numbers.loc[:, is_numeric & (numbers.nunique() > 2)]
+
+
+def against_score(photos: GradedPhotos) -> list[Axes]:
+    scored, charts = photos.scored, []
+    for name, values in measurements(photos).iloc[:, :MOST_CHARTS].items():
+        correlation = values.corr(scored["score"], method="spearman")
+        title = f"{name} has a rank correlation of {correlation:.2f} with the score"
+        ax = plots.new_axes(title, f"Score, from 0 to {len(photos.grades) - 1}", str(name))
+        grades = [grade for grade in photos.grades if grade in set(scored["label"])]
+        sns.scatterplot(
+            x=scored["score"], y=values, hue=scored["label"], style=scored["label"], ax=ax,
+            hue_order=grades, style_order=grades, palette=plots.grade_colours(photos.grades),
+        )  # fmt: skip
+        charts.append(plots.legend_below(ax))
+    return charts
+
+
+def adaptation_answer(adaptation: Adaptation) -> list[str]:
+    before, after = adaptation.photos.scored, adaptation.after
+    change = (
+        f"from {before['right'].mean():.0%} to {after['right'].mean():.0%} of "
+        f"{counted(len(before), 'photo')}"
+    )
+    lines = [
+        f"Adapting helps: agreement with your labels goes {change}."
+        if adaptation.helps
+        else f"Adapting does not clearly help: agreement would go {change}. So the grader that is "
+        "saved here behaves just as the old one does.",
+        "Each fruit was graded by a fit that never saw it. The decision to keep the fit, and its "
+        "calibration, rest on these same photos, so try it on new ones too.",
+    ]
+    if gain := adaptation.gain():
+        lines.append(
+            f"The saving in mean absolute error is {gain[0]:+.2f} to {gain[1]:+.2f} grades (95% interval)."
+        )
+    if absent := [grade for grade in adaptation.photos.grades if grade not in set(before["label"])]:
+        lines.append(f"You gave no photo of {' or '.join(absent)}, so nothing was learnt about it.")
+    if ungraded := len(adaptation.photos.table) - len(before):
+        lines.append(f"{ungraded:,} more got no grade. Adapting does not change what is refused.")
+    return lines
+
+
+def before_and_after(adaptation: Adaptation) -> pd.DataFrame:
+    scored = {"before": adaptation.photos.scored, "after": adaptation.after}
+    rows = [{"grader": name} | metrics(adaptation.photos, each) for name, each in scored.items()]
+    return pd.DataFrame(rows).assign(saved=[not adaptation.helps, adaptation.helps])
+
+
+def adaptation_table(adaptation: Adaptation) -> Styler:
+    rows = [
+        {"Grader": row["grader"]}
+        | {
+            "Agreed": _with_interval(row, "accuracy", ".0%"),
+            "MAE": _with_interval(row, "mae", ".2f"),
+        }
+        | {"Plausible": _with_interval(row, "coverage", ".0%")}
+        for row in map(dict, before_and_after(adaptation).to_dict("records"))
+    ]
+    return table(pd.DataFrame(rows), "Before adapting, and after it by cross-validation")
