@@ -25,6 +25,7 @@ from .common.head_names import head_title
 from .common.html import notice, say, show
 from .common.spreadsheets import write_csv
 from .data.picks import specimens
+from .data.sources.layouts.base import Hints
 from .demo.head_comparison import HeadComparison, save_with_heads
 from .evaluation.ensemble import Ensemble
 from .evaluation.folds import FILE, Folds
@@ -32,12 +33,15 @@ from .evaluation.results import Results
 from .grader.spec import FOLDER
 from .locate.finder import open_frame
 from .locate.removers import Remover
+from .own_photos import commands
+from .own_photos.grading import GradedPhotos
 from .parts import PARTS_FILE, SUBCLASS_IT
 from .plots import THEME
 from .runner.book import Options, Workbook, is_about_mangoes, open_last_finished, open_workbook
 from .runner.project import ABLATION, DAYS, NEW_SOURCES, PAPER, assigned, locate, project_folder
 from .runs.run import Run
 from .runs.training import train
+from .study import as_list
 
 if TYPE_CHECKING:
     from .demo.bench import Bench
@@ -78,11 +82,29 @@ def _options(parameters: Mapping[str, Any]) -> dict[str, Any]:
     return {name: parameters[name] for name in Options.model_fields.keys() & parameters.keys()}
 
 
-def _introduced(book: Workbook, more_notices: Sequence[str] = ()) -> Workbook:
+def open_own_photos(parameters: Mapping[str, Any]) -> tuple[GradedPhotos, Path, dict[str, Path]]:
+    """The graded photos, the grader's folder, and where the results go."""
+    _refuse_misspelt_parameters()
+    _use_theme()
+    photos, model, out = (locate(parameters[name]) for name in ("photos", "model", "out"))
+    results = {end: commands.results_folder(photos, out, end) for end in ("evaluated", "adapted")}
+    said = {name: parameters[name] for name in ("label_column", "id_column", "encoding")}
+    hints, words = Hints.parse(said, "these parameters"), as_list(parameters["grades"])
+    graded = commands.open_photos(
+        photos, model, results["adapted"], words, parameters["fruit"], hints
+    )
+    return graded, commands.grader_folder(model), results
+
+
+def _use_theme() -> None:
     plt.close(plt.figure())  # starts the notebook's backend, which would otherwise undo the theme
     plt.rcParams.update(THEME)
     if get_ipython():  # the report takes the SVG, which JupyterLab hides in an untrusted notebook
         set_matplotlib_formats("svg", "png", bbox_inches=None)
+
+
+def _introduced(book: Workbook, more_notices: Sequence[str] = ()) -> Workbook:
+    _use_theme()
     book.data.write_manifest(book.folder)
     title = Markup("<p><strong>{}</strong></p>").format(book.study.title)
     display(show(title, notice([*book.notices, *more_notices])))
@@ -211,7 +233,7 @@ def _refuse_misspelt_parameters() -> None:
     shell = get_ipython()
     cells = shell.user_ns["In"] if shell else []
     for defaults, cell in pairwise(cells):
-        if cell.startswith(INJECTED) and re.search(r"^study = ", defaults, re.MULTILINE):
+        if cell.startswith(INJECTED) and re.search(r"^(study|photos) = ", defaults, re.MULTILINE):
             refuse_unknown("parameter", assigned(cell), assigned(defaults))
 
 

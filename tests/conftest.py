@@ -83,8 +83,13 @@ def with_recipe(book, changes, folder):
 
 
 def try_this(chapter, book, monkeypatch, *claims, **parameters):
-    """Runs a notebook in its `init` folder, then each exercise, and asserts a claim after each."""
+    options = book.options.model_dump(mode="json", include={"study", "out", "data_dir"})
     folder = Path(book.options.out).parent
+    run_exercises(chapter, folder, monkeypatch, *claims, **options | parameters)
+
+
+def run_exercises(chapter, folder, monkeypatch, *claims, **parameters):
+    """Runs a notebook in its `init` folder, then each exercise, and asserts a claim after each."""
     monkeypatch.chdir(folder)
     notebook, code = (
         nbformat.read(folder / f"notebooks/{chapter}.ipynb", 4),
@@ -96,9 +101,6 @@ def try_this(chapter, book, monkeypatch, *claims, **parameters):
         [source] = re.findall(r"(?s)```python\n(.*?)```", exercise.source)
         notebook.cells += [code(source), code(f"assert {claim}, {claim!r}")]
     nbformat.write(notebook, folder / "exercises.ipynb")
-    parameters = (
-        book.options.model_dump(mode="json", include={"study", "out", "data_dir"}) | parameters
-    )
     with Kernel() as kernel:
         execute(kernel, folder / "exercises.ipynb", folder / "done.ipynb", parameters, print)
 

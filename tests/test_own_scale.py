@@ -149,8 +149,8 @@ def test_a_tables_faults_are_named_by_line(photos, rows):
     message = refusal(photos)
     for words in ["missing: gone.jpg (line 26)", "several photos", "two things", "“mouldy”"]:
         assert words in message
-    write(photos, rows, header="a,b,c")
-    assert "labels.csv has no header row" in refusal(photos)
+    write(photos, [[file, "x", "y"] for file, *_ in rows], header="a,b,c")
+    assert all(words in refusal(photos) for words in ["“b” (x)", "--label-column"])
 
 
 def test_no_photo_is_dropped_silently(photos, rows):

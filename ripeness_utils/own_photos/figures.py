@@ -169,7 +169,7 @@ def adaptation_answer(adaptation: Adaptation) -> list[str]:
     ]
     if gain := adaptation.gain():
         lines.append(
-            f"The saving in mean absolute error is {gain[0]:+.2f} to {gain[1]:+.2f} grades (95% interval)."
+            f"It saves {gain[0]:+.2f} to {gain[1]:+.2f} grades of mean error (95% interval)."
         )
     if absent := [grade for grade in adaptation.photos.grades if grade not in set(before["label"])]:
         lines.append(f"You gave no photo of {' or '.join(absent)}, so nothing was learnt about it.")

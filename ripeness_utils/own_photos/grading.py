@@ -74,7 +74,7 @@ def grade_labelled(
     fruit: str | None = None,
     hints: Hints | None = None,
 ) -> GradedPhotos:
-    """`words` are the user's own for the grader's grades. No file in `results` counts as a photo."""
+    """`words` are the user's own for the grader's grades. The `results` hold no photos."""
     grades = grader.spec.grades
     words = words or grades
     if len(words) != len(grades):

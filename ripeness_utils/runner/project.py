@@ -22,8 +22,9 @@ CHAPTERS = (
     "09_paper",
     "10_days",
     "11_ablation",
+    "12_your_photos",
 )
-TRAINING, NEW_SOURCES, BACKGROUNDS, PAPER, DAYS, ABLATION = CHAPTERS[1], *CHAPTERS[6:]
+TRAINING, NEW_SOURCES, BACKGROUNDS, PAPER, DAYS, ABLATION = CHAPTERS[1], *CHAPTERS[6:11]
 # The first line of each notebook's parameters, as its JSON spells it.
 STUDY_LINE = re.compile(r'(?m)^ *"study = .*\\n",$')
 OWN_STUDY_LINE = (
