@@ -282,7 +282,7 @@ def test_a_code_page_is_confirmed_by_the_grades_or_asked_for(folder, encoding, s
     assert list(grades(folder, scale=scale).values()) == scale * 8
     numbered = [f"{k}_{grade}" for k, grade in enumerate(scale)] * 8
     write(folder, {"file": NAMES, "grade": numbered}, encoding=encoding)
-    with pytest.raises(WorkbookError, match="is not UTF-8.*--encoding"):
+    with pytest.raises(WorkbookError, match=r"is not UTF-8.*--encoding"):
         read_layout(folder, folder.parent / "out/x", rank_of, Hints())
     layout = read_layout(folder, folder.parent / "out/x", rank_of, Hints(encoding=encoding))
     assert [entry.label for entry in layout.entries] == numbered

@@ -104,16 +104,13 @@ class Results:
 
     def metrics(self, decoder: str = "predicted") -> pd.DataFrame:
         """A row per run and test set. Each head reads its own way, unless a decoder is named."""
-        groups = self.tested.groupby(["split", "head", "seed"])
+        rows = pd.concat([self.tested, self.new_sources.assign(split=NEW_SOURCES)])
+        groups = dict(list(rows.groupby(["split", "head", "seed"])))
         tables = [
-            (name, run, groups.get_group((name, run.head, run.seed)))
-            for name in self.test_sets
+            (name, run, groups[name, run.head, run.seed])
+            for name in (*self.test_sets, NEW_SOURCES)
             for run in self.runs
-        ]
-        tables += [
-            (NEW_SOURCES, run, _predictions(run, run.left_out))
-            for run in self.runs
-            if len(run.left_out)
+            if (name, run.head, run.seed) in groups
         ]
         return pd.DataFrame(
             {"test_set": name, "model": run.variant or run.recipe.backbone, "head": run.head}

@@ -1,7 +1,6 @@
 """A study opened with a user's options: what every notebook and the batch start from."""
 
 import json
-import operator
 import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -365,8 +364,8 @@ def _fitted(study: Study, data: Dataset) -> Study:
 def _can_spare(data: Dataset, fold: list[str]) -> bool:
     """Its sources are at hand, and the others still teach every fruit and grade."""
     rest = data.without(fold)
-    grades = (set(each.split("train")["grade"]) for each in (data, rest))
-    is_whole = rest.fruits == data.fruits and operator.eq(*grades) and len(rest.split("val"))
+    keeps_grades = set(rest.split("train")["grade"]) == set(data.split("train")["grade"])
+    is_whole = rest.fruits == data.fruits and keeps_grades and len(rest.split("val"))
     return bool(is_whole and data.photos["source"].isin(fold).any())
 
 

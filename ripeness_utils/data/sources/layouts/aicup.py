@@ -78,7 +78,7 @@ def _sample_pack(folder: Path) -> list[Table]:
 def _rows(file: Path) -> pd.DataFrame:
     """By line and by the column's number: the photo, the grade, and then any box."""
     [sheet] = read_sheets(file, None, lambda text: "等級" in text)
-    rows = pd.DataFrame(sheet.cells, range(1, len(sheet.cells) + 1)).fillna("").map(str.strip)
+    rows = pd.DataFrame(sheet.cells, range(1, len(sheet.cells) + 1)).map(str.strip)
     return rows[(rows != "").any(axis=1)]
 
 

@@ -43,7 +43,7 @@ class NoLabels(WorkbookError):
 def with_header(cells: Cells, names: Names, near: tuple[str, ...]) -> pd.DataFrame | None:
     """Indexed by line, and with the column of photos first. None if it has no such column."""
     cells = [[cell.strip() for cell in row] for row in cells]
-    top = pd.DataFrame(cells[:TOP]).fillna("")
+    top = pd.DataFrame(cells[:TOP])
     photos = top.map(lambda text: next(filter(is_photo, names.find(text, near)), None))
     is_named = top.map(lambda text: _rank(text, "file") is not None)
     is_named[(top != "").sum(axis=1) < 2] = False  # a title
@@ -61,17 +61,15 @@ def with_header(cells: Cells, names: Names, near: tuple[str, ...]) -> pd.DataFra
 
     header = cells[line] if line >= 0 else []
     rows = {k + 1: row for k, row in enumerate(cells) if k > line and any(row) and row != header}
-    table = pd.DataFrame(list(rows.values()), list(rows), dtype=str)
-    table = table.reindex(columns=range(max(table.shape[1], len(header)))).fillna("")
-    titles = pd.Series([*header, *[""] * table.shape[1]][: table.shape[1]])
-    titles = titles.mask(
-        titles == "", "column " + (titles.index + 1).astype(str).to_series().values
-    )
-    titles += titles.groupby(titles).cumcount().map(lambda copy: " " * copy)  # all stay apart
-    table = table.set_axis(titles, axis=1)
+    titles: list[str] = []
+    for number, title in enumerate(header or [""] * top.shape[1], start=1):
+        titles.append(
+            title if title and title not in titles else f"{title} column {number}".strip()
+        )
+    table = pd.DataFrame(list(rows.values()), list(rows), titles, str)
     if OWN_OUTPUT.issubset(map(_word, titles)):
         return None
-    return table[[titles[column], *titles.drop(column)]]
+    return table[[titles.pop(column), *titles]]
 
 
 def roles_of(table: pd.DataFrame, folder: Folder, name: str) -> dict[str, list[str]]:
@@ -138,7 +136,7 @@ def _is_fruit_id(column: pd.Series, grades: pd.Series) -> bool:
 def _only(candidates: pd.DataFrame, name: str, option: str) -> str:
     """Columns that agree are as good as one."""
     if candidates.nunique(axis=1).max() > 1:
-        titles = listed(f"“{title.strip()}”" for title in candidates)
+        titles = listed(f"“{title}”" for title in candidates)
         cure = f"Name the right one with {option}" if option else "Rename one"
         raise WorkbookError(f"In {name}, {titles} could be the same column. {cure}.")
     return candidates.columns[0]
@@ -167,5 +165,6 @@ def _is_id(title: object) -> bool:
 
 def _word(header: str) -> str:
     """Only its letters and digits, with a mark before an "id" that is a word: `acid` is no id."""
+    header = re.sub(r" column \d+$", "", header)  # a second column with the same header
     marked = re.sub(r"[\W_](?i:id)$|(?<=[a-z])I[dD]$", "#id", header.replace("#", "").strip())
     return re.sub(r"[^\w#]|_", "", marked).casefold()

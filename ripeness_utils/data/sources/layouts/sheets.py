@@ -14,6 +14,7 @@ from ....common.errors import WorkbookError
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 MOST_ROWS, MOST_MEGABYTES = 100_000, 50
+MOST_COLUMNS = 500  # any further ones, such as a spectrum, are passed over
 TOP = 200  # rows that show how a table is laid out
 UNICODE = ["utf_8", "utf_16"]
 CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "cp949", "cp950", "gbk"]
@@ -77,7 +78,9 @@ def _cells(text: str) -> Cells:
     def lines_parted(mark: str) -> int:
         return sum(len(row) > 1 for row in islice(rows(mark), TOP))
 
-    return list(rows(max("\t;|,", key=lines_parted)))
+    cells = list(rows(max("\t;|,", key=lines_parted)))
+    width = min(max(map(len, cells), default=0), MOST_COLUMNS)
+    return [(row + [""] * width)[:width] for row in cells]
 
 
 def _too_large(file: Path) -> WorkbookError:

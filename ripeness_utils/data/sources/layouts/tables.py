@@ -116,7 +116,7 @@ def _column(cells: pd.DataFrame, titles: list[str]) -> pd.Series:
     """Of one-hot columns, the header of each row's 1."""
     if len(titles) == 1:
         return cells[titles[0]]
-    hot = (cells[titles] == "1").to_numpy()
+    hot = (cells[titles] == "1").to_numpy(bool)
     return pd.Series([" and ".join(pd.Index(titles)[row]) for row in hot], cells.index, str)
 
 

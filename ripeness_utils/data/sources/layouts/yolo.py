@@ -37,13 +37,19 @@ def read(folder: Folder) -> Layout | None:
             ]
         except (ValueError, KeyError):
             faults.append(file.name)
-    if not entries:  # such as a caption beside each photo
+    if not (entries or listing):  # such as a caption beside each photo
         return None
     problems = (
         [f"these have a line that is no box of a known class: {few(faults)}"] if faults else []
     )
     named = f"the classes in {listing.name}" if listing else "numbers for classes"
-    return Layout(folder.root, entries, problems, [f"read as YOLO's boxes, with {named}"])
+    return Layout(
+        folder.root,
+        entries,
+        problems,
+        [f"read as YOLO's boxes, with {named}"],
+        is_certain=bool(faults and listing),
+    )
 
 
 def label_file(photo: Path, files: set[Path]) -> Path | None:
