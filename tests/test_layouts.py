@@ -94,7 +94,7 @@ def test_only_an_id_that_groups_fruit_is_taken_for_one(folder, title, values, is
     listing = read(folder)
     assert {each.identified for each in listing.specimens} == {is_fruit}
     assert (
-        f"“{title}” {'as the physical fruit' if is_fruit else 'played no part'}"
+        f"“{title}” {'as the physical fruit' if is_fruit else 'as none of these'}"
         in listing.notices[0]
     )
     chosen = read(folder, id_column="none" if is_fruit else title)

@@ -47,8 +47,9 @@ def save_evaluation(photos: GradedPhotos, folder: Path) -> Path:
     """Returns the report's path."""
     scored, own = photos.scored, photos.table.drop(columns="name")
     write_csv(folder / "metrics.csv", pd.DataFrame([figures.metrics(photos, scored)]))
-    own = own.join(scored["error"].astype("Int64")).join(photos.further, rsuffix=" (yours)")
-    write_csv(folder / "grades.csv", own)
+    own = own.join(scored["error"].astype("Int64"))
+    further = photos.further.rename(columns={name: f"{name} (yours)" for name in own})
+    write_csv(folder / "grades.csv", own.join(further))
     sections = {
         "The answer": [conclude(figures.answer(photos))],
         "Which grades are confused": [

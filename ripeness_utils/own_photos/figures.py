@@ -49,7 +49,8 @@ def answer(photos: GradedPhotos) -> list[str]:
         f"On average it is {_with_interval(row, 'mae', '.2f')} grades off. That is its mean "
         f"absolute error (MAE). {row['severe_rate']:.0%} are two or more grades off.",
         f"The grades that it calls plausible include yours for "
-        f"{_with_interval(row, 'coverage', '.0%')}. It aims at {COVERAGE:.0%}.",
+        f"{_with_interval(row, 'coverage', '.0%')}. It aims at {COVERAGE:.0%}, and "
+        f"names {scored['plausible'].str.split('|').str.len().mean():.1f} grades on average.",
         f"The brackets are 95% intervals over {units}."
         if row["n_fruit"] >= MIN_FRUIT
         else f"There are no intervals: those take {MIN_FRUIT} fruit, and this has {units}.",

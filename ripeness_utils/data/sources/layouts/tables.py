@@ -85,7 +85,7 @@ def read_table(file: Path, folder: Folder, names: Names) -> Table:
     )
     notices = [f"{file.name} is read with {', '.join(reading)}"]
     if unused := [f"“{t}”" for t in cells if not any(t in titles for titles in roles.values())]:
-        notices[0] += f"; {few(unused, 8)} played no part"
+        notices[0] += f"; and {few(unused, 8)} as none of these"
     if code_page:
         _refuse_unconfirmed(rows["grade"], file, code_page, folder, names)
         notices.append(
