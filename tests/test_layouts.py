@@ -70,6 +70,12 @@ def test_columns_are_known_by_what_they_hold(folder, columns, header):
     assert grades(folder) == EXPECTED
 
 
+def test_a_row_of_units_and_a_total_are_passed_over(folder):
+    fill(folder)
+    write(folder, {"file": ["", *NAMES, "Total"], "grade": ["", *LABELS, "24"], "mass": "g"})
+    assert grades(folder) == EXPECTED and "Total (line 27)" in read(folder).notices[1]
+
+
 def test_two_columns_of_grades_need_the_option_unless_they_agree(folder):
     fill(folder), write(folder, {"file": NAMES, "Ann": LABELS, "Ben": LABELS[::-1]})
     assert all(words in refusal(folder) for words in ["“Ann” and “Ben”", "--label-column"])
@@ -239,6 +245,7 @@ def test_sidecars_and_thumbnails_are_skipped_but_not_a_raw_file(folder):
         (["2027/1/3", "2027-01-05 10:00:00", "2027.2.1"], None, [0, 2, 29]),
         (["20/01/2027", "02/02/2027"], None, [0, 13]),
         (["01/20/2027", "02/03/27 9:30 AM"], None, [0, 14]),
+        (["10.01.2027", "14.01.2027"], None, [0, 4]),
         (["3 Jan 2027", "February 1, 2027"], None, [0, 29]),
         (["01.03.2027", "01.05.2027"], "mdy", [0, 2]),
         (["01.03.2027", "01.05.2027"], "dmy", [0, 61]),

@@ -48,7 +48,8 @@ def _day(text: str, way: str) -> float:
             return math.nan if way == "numbers" else date(year, month, day).toordinal()
         if re.search(r"[^\W\d]{3}", text) and len(re.findall(r"\d+", text)) > 1:  # 3 Jan 2027
             return parser.parse(text).toordinal()
-    return day_number(text)
+        return day_number(text)
+    return math.nan
 
 
 def _in_one_year(texts: Collection[str], way: str) -> dict[str, float]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ....common.errors import WorkbookError
 from ....common.words import few, listed
+from ...photos import is_photo
 from .base import NO_ID, Entry, Folder, Layout, is_kind, split_named
 from .columns import HEADERS, NoLabels, roles_of, with_header
 from .names import Names
@@ -128,7 +129,7 @@ def _split_of(file: Path, folder: Folder) -> str:
 
 def layout_of(tables: list[Table], folder: Folder, names: Names) -> Layout:
     """A table's rows may have a `box` too."""
-    entries, faults = dict[Path, Entry](), defaultdict(list)
+    entries, faults, passed = dict[Path, Entry](), defaultdict(list), list[str]()
     for table in tables:
         name, near = table.file.name, table.file.parent.relative_to(folder.root).parts
         own_split = _split_of(table.file, folder) if tables[1:] else ""
@@ -138,7 +139,11 @@ def layout_of(tables: list[Table], folder: Folder, names: Names) -> Layout:
                 f"{row.file or 'an empty cell'} (line {row.Index})",
                 row.split or own_split,
             )
-            if len(paths := names.find(row.file, near or (said,))) != 1:
+            paths = names.find(row.file, near or (said,))
+            if not (paths or is_photo(Path(row.file)) or folder.is_grade(row.grade)):
+                passed.append(place)  # such as units, or a total
+                continue
+            if len(paths) != 1:
                 why = "names that fit several photos" if paths else "files that are missing"
                 faults[f"{name} has {why}"].append(place)
                 continue
@@ -158,11 +163,14 @@ def layout_of(tables: list[Table], folder: Folder, names: Names) -> Layout:
             )
             if entries.setdefault(entry.path, entry) != entry:
                 faults[f"{name} says two things of one photo"].append(place)
+    notices = list(dict.fromkeys(line for table in tables for line in table.notices))
     return Layout(
         folder.root,
         list(entries.values()),
         [f"{fault}: {few(places)}" for fault, places in faults.items()],
-        list(dict.fromkeys(line for table in tables for line in table.notices)),
+        [*notices, f"passed over, with no photo and no grade: {few(passed)}"]
+        if passed
+        else notices,
         tables=tuple(table.file for table in tables),
         is_certain=bool(folder.chosen or faults),
     )
