@@ -31,7 +31,7 @@ LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The column of t
 IdColumn = Annotated[
     str | None, Option(metavar="NAME", help="The column that tells the fruit apart, or none.")
 ]
-Dates = Annotated[str | None, Option(help="How the days are written: dmy, mdy or numbers.")]
+Dates = Annotated[str | None, Option(help="How the days are written: dmy, mdy, ymd or numbers.")]
 Encoding = Annotated[str | None, Option(help="Of a table that is not UTF-8, such as cp1250.")]
 
 

@@ -3,17 +3,16 @@
 import json
 import zipfile
 from datetime import date
-from functools import partial
 
 import pandas as pd
 import pytest
 from conftest import save_noise
+from openpyxl import Workbook
 
 from ripeness_utils.common.errors import WorkbookError
 from ripeness_utils.data.sources.copies import originals
 from ripeness_utils.data.sources.dates import day_numbers
 from ripeness_utils.data.sources.entries import days_of, listing_of
-from ripeness_utils.data.sources.labels import grade_of, rank_of
 from ripeness_utils.data.sources.layouts import files, read_layout
 from ripeness_utils.data.sources.layouts.base import Hints
 from ripeness_utils.runner.book import open_workbook
@@ -40,9 +39,7 @@ def write(folder, columns, name="labels.csv", **options):
 
 
 def read(given, scale=SCALE, **hints):
-    layout = read_layout(
-        given, given.parent / "out/x", partial(grade_of, grades=scale), Hints(**hints)
-    )
+    layout = read_layout(given, given.parent / "out/x", scale, Hints(**hints))
     return listing_of(layout, scale, days_of(layout, hints.get("dates")))
 
 
@@ -91,7 +88,9 @@ def test_two_columns_of_grades_need_the_option_unless_they_agree(folder):
         ("class_id", [0, 1, 2] * 8, False),
         ("annotator_id", [1, 2, 3, 4] * 6, False),
         ("annotation_id", range(24), False),
-        ("whatever_id", [0, 1, 2] * 8, False),
+        ("whatever_id", [0, 1, 2, 3] * 6, False),
+        ("pickle_id", [k // 2 for k in range(24)], True),
+        ("tomato_id", range(24), True),
         ("plant_id", [k // 3 for k in range(24)], True),
     ],
 )
@@ -131,10 +130,67 @@ def test_a_missing_photo_is_not_taken_from_another_folder(folder):
     assert "missing: a/2.jpg (line 3)" in refusal(folder)
 
 
+@pytest.mark.parametrize("name", ["day2/IMG_1.jpg", "20270104-IMG_1.jpg"])
+def test_a_name_that_is_merely_alike_is_missing(folder, name):
+    fill(folder, ["day1/IMG_0.jpg", "day1/IMG_1.jpg"])
+    write(folder, {"file": ["day1/IMG_0.jpg", name], "grade": SCALE[:2]})
+    assert f"missing: {name}" in refusal(folder)
+
+
+def test_row_numbers_are_not_taken_for_numbered_photos(folder):
+    fill(folder, names := [f"{k}.jpg" for k in range(24)])
+    write(folder, {"No": range(24), "Bild": [*names[:0:-1], "gone.jpg"], "grade": LABELS})
+    assert "missing: gone.jpg" in refusal(folder)
+    write(folder, {"No": range(24), "Bild": range(23, -1, -1), "grade": LABELS})
+    assert "“No” and “Bild” could be the same column" in refusal(folder)
+
+
+def test_a_column_that_is_headed_grade_is_not_overruled(folder):
+    fill(folder), write(folder, {"file": NAMES, "grade": list("GPR") * 8, "predicted": LABELS})
+    assert "“G” is none of the grades" in refusal(folder)
+    write(folder, {"file": NAMES, "grade": LABELS, "Rep": [1, 2, 3, 4] * 6})
+    layout = read_layout(folder, folder.parent / "out/x", [], Hints())
+    assert [entry.label for entry in layout.entries] == LABELS
+
+
+def test_a_sheet_of_measurements_joins_the_folders_and_other_tables_do_no_harm(folder):
+    fill(folder, [f"{SCALE.index(grade)}_{grade}/{name}" for name, grade in EXPECTED.items()])
+    write(folder, {"file": [*NAMES[1:], "gone.jpg"], "tray": [1, 2] * 12, "fruit_id": range(24)})
+    (folder / "logger.csv").write_text("1,2\n" * 200_000)
+    layout = read_layout(folder, folder.parent / "out/x", [], Hints())
+    [entry] = (each for each in layout.entries if each.path.name == "IMG_2.jpg")
+    assert (entry.label, entry.fruit_id, entry.further["tray"]) == ("2_red", "1", "2")
+    assert not layout.problems and "logger.csv is too large" in layout.notices[0]
+
+
+def test_a_workbook_with_notes_above_merged_ids_and_a_second_sheet(folder):
+    fill(folder)
+    sheet = (workbook := Workbook()).active
+    for row in [["Name", "Somebody"], ["Foto", "Reife", "fruit_id"], ["", "", "no."]]:
+        sheet.append(row)
+    for k, row in enumerate(EXPECTED.items()):
+        sheet.append([*row, f"t{k // 3}"])
+    sheet.merge_cells("C4:C6")
+    other = workbook.create_sheet("Brix")
+    for row in [["file", "Treatment"], *zip(NAMES, "ab" * 12, strict=True)]:
+        other.append(row)
+    workbook.save(folder / "labels.xlsx")
+    assert grades(folder) == EXPECTED
+    assert [each.group for each in read(folder).specimens[:4]] == ["fruit/t0"] * 3 + ["fruit/t1"]
+
+
+def test_each_batch_of_boxes_has_its_own_classes(folder):
+    for batch, classes in {"b0": "red\ngreen", "b1": "green\nred"}.items():
+        fill(folder, [f"{batch}/a.jpg"])
+        (folder / batch / "a.txt").write_text("0 .5 .5 .2 .2")
+        (folder / batch / "classes.txt").write_text(classes)
+    assert grades(folder) == {"b0/a.jpg": "red", "b1/a.jpg": "green"}
+
+
 def test_numbered_grades_are_not_taken_for_the_numbered_photos(folder):
     fill(folder, [f"{k}.jpg" for k in range(1, 25)])
     write(folder, {"Stufe": [1, 2, 3] * 8, "Nr": range(1, 25)})
-    layout = read_layout(folder, folder.parent / "out/x", rank_of, Hints())
+    layout = read_layout(folder, folder.parent / "out/x", [], Hints())
     assert [(e.path.stem, e.label) for e in layout.entries[3:5]] == [("4", "1"), ("5", "2")]
 
 
@@ -203,6 +259,14 @@ def test_a_zip_file_is_a_study_within_a_limit(folder, tmp_path, monkeypatch):
     [
         ["train/red/X_jpg.rf.0123abcd4567.jpg", "valid/red/X_jpg.rf.89ef01234567.jpg"],
         ["IMG_1.jpg", "IMG_1-edited.jpg", "IMG_1 - Copy (2).jpg", "IMG_1 (1).jpg", "img_1.HEIC"],
+        [
+            "IMG_1.jpg",
+            "IMG_1 (copy).jpg",
+            "IMG_1 - コピー.jpg",
+            "rotated_by_15_IMG_1.jpg",
+            "IMG_1.jpg.jpg",
+        ],
+        ["train/red/IMG_1.jpg", "test/red/IMG_1-edited.jpg"],
         ["IMG_0001.JPG", "IMG_E0001.JPG", "IMG_0001~2.jpg", "IMG_0001_flip_rot90.jpg"],
     ],
 )
@@ -246,6 +310,9 @@ def test_sidecars_and_thumbnails_are_skipped_but_not_a_raw_file(folder):
         (["20/01/2027", "02/02/2027"], None, [0, 13]),
         (["01/20/2027", "02/03/27 9:30 AM"], None, [0, 14]),
         (["10.01.2027", "14.01.2027"], None, [0, 4]),
+        (["Mon 01/03/2027", "Wed 03/03/2027"], "dmy", [0, 2]),
+        (["27/01/29", "27/01/31", "27/02/02"], None, [0, 2, 4]),
+        (["28.09", "30.09", "2.1"], "dmy", [0, 2, 4]),
         (["3 Jan 2027", "February 1, 2027"], None, [0, 29]),
         (["01.03.2027", "01.05.2027"], "mdy", [0, 2]),
         (["01.03.2027", "01.05.2027"], "dmy", [0, 61]),
@@ -290,8 +357,8 @@ def test_a_code_page_is_confirmed_by_the_grades_or_asked_for(folder, encoding, s
     numbered = [f"{k}_{grade}" for k, grade in enumerate(scale)] * 8
     write(folder, {"file": NAMES, "grade": numbered}, encoding=encoding)
     with pytest.raises(WorkbookError, match=r"is not UTF-8.*--encoding"):
-        read_layout(folder, folder.parent / "out/x", rank_of, Hints())
-    layout = read_layout(folder, folder.parent / "out/x", rank_of, Hints(encoding=encoding))
+        read_layout(folder, folder.parent / "out/x", [], Hints())
+    layout = read_layout(folder, folder.parent / "out/x", [], Hints(encoding=encoding))
     assert [entry.label for entry in layout.entries] == numbered
 
 

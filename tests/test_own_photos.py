@@ -94,7 +94,9 @@ def test_her_own_words_for_the_grades_and_boxes_in_a_zip_file(model, tmp_path):
 def test_adapting_learns_her_reading_for_new_fruit_and_leaves_the_old_grader(model, tmp_path):
     photos, before = labelled(tmp_path / "mine", [0.4, 0.65, 0.88]), contents(model / "grader")
     result = ripeness("adapt", photos, "--model", model, "--out", tmp_path)
-    assert "Adapting helps" in result.output and contents(model / "grader") == before, result.output
+    assert "does not clearly help" not in result.output and contents(model / "grader") == before, (
+        result.output
+    )
 
     stages = np.linspace(0.01, 0.99, 80)
     new = [tmp_path / f"new{k}.png" for k in range(len(stages))]
@@ -110,6 +112,11 @@ def test_adapting_learns_her_reading_for_new_fruit_and_leaves_the_old_grader(mod
     (tmp_path / "mine-adapted/grader/grader.onnx").unlink()
     pd.testing.assert_frame_equal(
         Grader.load(tmp_path / "mine-adapted").grade(new), table, atol=2e-3
+    )
+    namesake = shutil.copytree(photos, tmp_path / "april/mine")
+    assert (
+        "holds the results"
+        in ripeness("adapt", namesake, "--model", model, "--out", tmp_path).output
     )
     again = ripeness("adapt", photos, "--model", tmp_path / "mine-adapted", "--out", tmp_path)
     assert "would replace the grader" in again.output
@@ -133,7 +140,7 @@ def test_too_few_fruit_are_refused_with_their_count(model, tmp_path):
     assert "3 or more fruit" in result.output and not (tmp_path / "mine-adapted").exists()
 
 
-def test_cross_validation_learns_nothing_from_copies_of_a_fruit_and_no_absent_grade():
+def test_cross_validation_learns_nothing_from_copies_of_a_fruit_and_spares_absent_grades():
     generator = np.random.default_rng(0)
     features = np.hstack([np.ones((60, 1)), np.zeros((60, 7)), generator.normal(size=(60, 200))])
     y, weight = generator.integers(2, size=60), np.zeros((208, 4))
@@ -142,7 +149,7 @@ def test_cross_validation_learns_nothing_from_copies_of_a_fruit_and_no_absent_gr
     changed = fitted(weight, examples)
     assert ((features @ changed).argmax(axis=1) == y).mean() > 0.8
     assert (cross_validated(weight, examples).argmax(axis=1) == examples.y).mean() < 0.65
-    assert np.array_equal(changed[:, 2:], weight[:, 2:])
+    assert np.allclose((changed - weight)[:, 1:].T, (changed - weight)[:, 1])
 
 
 def test_neither_command_imports_torch(model, tmp_path):

@@ -82,10 +82,10 @@ class Adaptation:
 
     @property
     def helps(self) -> bool:
-        """One photo more that is right would be no reason to change a grader."""
-        before, after = self.photos.scored, self.after
-        saved = (before["error"] - after["error"]).sum()
-        return bool(saved > 1 and after["right"].sum() >= before["right"].sum())
+        """Whether it mends more than it spoils, by more than chance usually would."""
+        saved = self.photos.scored["error"] - self.after["error"]
+        is_as_accurate = self.after["right"].sum() >= self.photos.scored["right"].sum()
+        return bool(saved.sum() > np.linalg.norm(saved) and is_as_accurate)
 
     def gain(self) -> tuple[float, float] | None:
         """A 95% interval for the MAE that it saves."""

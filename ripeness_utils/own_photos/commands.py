@@ -8,6 +8,7 @@ import pandas as pd
 
 from .. import plots
 from ..common.errors import WorkbookError
+from ..common.files import write_text
 from ..common.html import conclude
 from ..common.page import write_page
 from ..common.spreadsheets import write_csv
@@ -45,6 +46,7 @@ def results_folder(photos: Path, out: Path, ending: str) -> Path:
 @plt.rc_context(plots.THEME)
 def save_evaluation(photos: GradedPhotos, folder: Path) -> Path:
     """Returns the report's path."""
+    _claim(folder, photos)
     scored, own = photos.scored, photos.table.drop(columns="name")
     write_csv(folder / "metrics.csv", pd.DataFrame([figures.metrics(photos, scored)]))
     own = own.join(scored["error"].astype("Int64"))
@@ -67,6 +69,7 @@ def save_evaluation(photos: GradedPhotos, folder: Path) -> Path:
 def save_adaptation(adaptation: Adaptation, folder: Path) -> Path:
     """Returns the report's path."""
     photos, answer = adaptation.photos, figures.adaptation_answer(adaptation)
+    _claim(folder, photos)
     adaptation.save(folder / FOLDER, answer)
     write_csv(folder / "metrics.csv", figures.before_and_after(adaptation))
     sections = {
@@ -78,6 +81,15 @@ def save_adaptation(adaptation: Adaptation, folder: Path) -> Path:
         "Photos with no grade": [figures.refusals(photos)],
     }
     return _saved(photos, folder, "Does adapting the grader to your photos help?", sections)
+
+
+def _claim(folder: Path, photos: GradedPhotos) -> None:
+    """It is named after the photos' folder, and two can share a name."""
+    record = folder / "photos.txt"
+    earlier = Path(record.read_text("utf-8")) if record.is_file() else photos.origin
+    if earlier != photos.origin and earlier.exists():
+        raise WorkbookError(f"{folder} holds the results of {earlier}. Change --out, or delete it.")
+    write_text(record, str(photos.origin))
 
 
 def _saved(photos: GradedPhotos, folder: Path, title: str, sections: dict[str, list]) -> Path:

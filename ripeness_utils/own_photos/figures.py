@@ -160,20 +160,23 @@ def adaptation_answer(adaptation: Adaptation) -> list[str]:
         f"from {before['right'].mean():.0%} to {after['right'].mean():.0%} of "
         f"{counted(len(before), 'photo')}"
     )
+    gain = adaptation.gain()
+    verdict = "helps" if gain and gain[0] > 0 else "seems to help"
     lines = [
-        f"Adapting helps: agreement with your labels goes {change}."
+        f"Adapting {verdict}: agreement with your labels goes {change}, and the mean error from "
+        f"{before['error'].mean():.2f} to {after['error'].mean():.2f} grades."
         if adaptation.helps
         else f"Adapting does not clearly help: agreement would go {change}. So the grader that is "
         "saved here behaves just as the old one does.",
         "Each fruit was graded by a fit that never saw it. The decision to keep the fit, and its "
         "calibration, rest on these same photos, so try it on new ones too.",
     ]
-    if gain := adaptation.gain():
+    if gain and adaptation.helps:
         lines.append(
             f"It saves {gain[0]:+.2f} to {gain[1]:+.2f} grades of mean error (95% interval)."
         )
     if absent := [grade for grade in adaptation.photos.grades if grade not in set(before["label"])]:
-        lines.append(f"You gave no photo of {' or '.join(absent)}, so nothing was learnt about it.")
+        lines.append(f"You gave no photo of {' or '.join(absent)}, so it moves with its neighbour.")
     if ungraded := len(adaptation.photos.table) - len(before):
         lines.append(f"{ungraded:,} more got no grade. Adapting does not change what is refused.")
     return lines

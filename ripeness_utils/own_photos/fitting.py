@@ -27,13 +27,18 @@ class Examples(NamedTuple):
 
 
 def fitted(weight: np.ndarray, examples: Examples) -> np.ndarray:
-    """The new `weight`. A grade that has no examples keeps its old logit."""
-    present, y = np.unique(examples.y, return_inverse=True)
-    projection = _projection(examples.features, weight.shape[1])
-    inputs, before = examples.features @ projection, (examples.features @ weight)[:, present]
+    """The new `weight`. A grade with no examples moves with the nearest one that has some, so
+    that the line between the two stays where it was."""
+    grades, (present, place) = weight.shape[1], np.unique(examples.y, return_inverse=True)
+    nearest = np.abs(np.arange(grades) - present[:, None]).argmin(axis=0)
+    follows = np.eye(len(present))[:, nearest]  # from the present grades to all
+    projection = _projection(examples.features, grades)
+    inputs = examples.features @ projection
+    # So each present grade stands for its followers too.
+    before = np.log(softmax(examples.features @ weight, axis=1).clip(1e-30) @ follows.T)
     # The grades count equally, however many photos the user happened to take of each.
-    shares = len(y) / len(present) / np.bincount(y)[y, None]
-    targets = np.eye(len(present))[y]
+    shares = len(place) / len(present) / np.bincount(place)[place, None]
+    targets = np.eye(len(present))[place]
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         log_p = log_softmax(before + inputs @ flat.reshape(-1, len(present)), axis=1)
@@ -42,9 +47,7 @@ def fitted(weight: np.ndarray, examples: Examples) -> np.ndarray:
 
     start = np.zeros(inputs.shape[1] * len(present))
     change = minimize(loss, start, jac=True, method="L-BFGS-B").x.reshape(-1, len(present))
-    changed = weight.astype(float)
-    changed[:, present] += projection @ change
-    return changed
+    return weight + projection @ change @ follows
 
 
 def _projection(features: np.ndarray, grades: int) -> np.ndarray:

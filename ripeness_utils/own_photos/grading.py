@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,7 +21,6 @@ from ..data.photos import Crop, UnreadablePhoto, squeezed
 from ..data.pixels import numbers
 from ..data.sources.base import NEAR_COPY, Specimen
 from ..data.sources.entries import Days, listing_of
-from ..data.sources.labels import grade_of
 from ..data.sources.layouts import read_layout
 from ..data.sources.layouts.base import Hints
 from ..data.sources.layouts.files import is_zip
@@ -33,6 +32,7 @@ from ..locate.finder import open_frame
 
 @dataclass(frozen=True)
 class GradedPhotos:
+    origin: Path  # the folder, table or zip file
     grader: Grader
     table: pd.DataFrame  # the grader's, with each photo's `name`, `label` and physical `group`
     further: pd.DataFrame  # the other columns of the user's own table
@@ -81,15 +81,10 @@ def grade_labelled(
         raise WorkbookError(f"--grades needs a word for each of {', '.join(grades)}, in order.")
     grader.verdicts([], fruit)  # a wrong name is refused before any work
     with TemporaryDirectory() as scratch:
-        is_grade = cache(partial(grade_of, grades=words))
         layout = read_layout(
-            photos, Path(scratch) if is_zip(photos) else results, is_grade, hints or Hints()
+            photos, Path(scratch) if is_zip(photos) else results, words, hints or Hints()
         )
-        try:
-            listing = listing_of(layout, words, Days({}))
-        except WorkbookError as error:
-            cure = f"\n  If you call {', '.join(grades)} otherwise, list your words with --grades."
-            raise WorkbookError(f"{error}{cure * ('none of the grades' in str(error))}") from None
+        listing = listing_of(layout, words, Days({}), _other_words)
         pairs = zip(listing.specimens, layout.entries, strict=True)
         used = sorted(((s, e) for s, e in pairs if not s.reason), key=lambda pair: pair[0].name)
         specimens = [specimen for specimen, _ in used]
@@ -108,6 +103,7 @@ def grade_labelled(
             f"If they do show its fruit, say so with --fruit {' or '.join(grader.spec.fruits)}."
         )
     return GradedPhotos(
+        photos,
         grader,
         table,
         pd.DataFrame([entry.further for _, entry in used], table.index),
@@ -116,6 +112,11 @@ def grade_labelled(
         all(each.identified for each in specimens),
         [line.replace(", each kept in one split", "") for line in listing.notices],
     )
+
+
+def _other_words(specimens: list[Specimen], words: Sequence[str]) -> list[str]:
+    cure = f"If you call {', '.join(words)} otherwise, list your words with --grades."
+    return [cure] if any(each.label and not each.grade for each in specimens) else []
 
 
 def _look(grader: Grader, fruit: str | None, specimens: list[Specimen]) -> list[_Seen]:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from functools import cache, partial
 from pathlib import Path
 from string import Template
 
@@ -58,8 +57,7 @@ def write_own_study(
     file = results / f"{name}.toml"
     scale = [grade.strip() for grade in grades.split(",")] if grades else []
     scale = scale or (base.grades if base else [])
-    is_grade = cache(partial(grade_of, grades=scale)) if scale else rank_of
-    layout = read_layout(given, results, is_grade, hints)
+    layout = read_layout(given, results, scale, hints)
     scale = scale or list(layout.grades) or numbered_scale(_labels(layout))
     if not 2 <= len(scale) <= 10:
         raise WorkbookError(

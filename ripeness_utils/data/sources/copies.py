@@ -1,11 +1,13 @@
 """Copies that their names give away. They must stay in one split with their original."""
 
 import re
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from .layouts.base import split_named
 
 ROBOFLOW = re.compile(r"(?:[_-](?:jpe?g|png|webp|bmp|heic))*\.rf\.[0-9a-z]{8,}$")
+LONGEST = 12  # words of a name that are looked at
 WORDS = (
     "edit(ed)?|bearbeitet|modifi(é|cato)|editado|copy|kopie|copie|copia|crop(ped)?|resized?|"
     "enhanced|effects|aug(mented)?|[hv]?flip(ped)?|mirror(ed)?|rot(ated?)?|blur(red)?|nois[ey]"
@@ -20,20 +22,43 @@ MARKS = re.compile(
 def originals(names: list[str]) -> list[str]:
     """For each path from the photos' folder, a name that all copies of that photo share."""
     paths = [PurePosixPath(name.casefold()) for name in names]
-    stems, shared = {path.with_suffix("") for path in paths}, []
+    by_words = {(_place(path), _words(path.stem)): path for path in reversed(paths)}
+    shared = []
     for path in paths:
-        stem, folders = path.stem, path.parent.parts
-        if ROBOFLOW.search(stem):  # it may have dealt one photo's copies into several splits
-            stem, folders = (
-                ROBOFLOW.sub("", stem),
-                tuple(f for f in folders if split_named(f) is None),
-            )
-        # `a (1)` is a copy of `a`. Without `a`, it is the first of many that were renamed at once.
-        if path.parent / (unnumbered := re.sub(r" ?\(\d\)$", "", stem)) in stems:
-            stem = unnumbered
+        # A copy may have been dealt into another split than its original.
+        inner = (by_words.get((_place(path), words)) for words in _within(path.stem))
+        original = next(filter(None, inner), path)
+        stem = original.stem
+        if ROBOFLOW.search(stem):
+            shared.append("/".join([*_place(original), ROBOFLOW.sub("", stem)]))
+            continue
+        # `banana_crop_1` and `banana_crop_2` are numbered photos, but `1_crop` is a copy.
         unmarked = MARKS.sub("", stem)
-        # `banana_crop_1` and `banana_crop_2` are numbered photos, unless `banana` is there too.
-        if re.search(r"\d", unmarked) or path.parent / unmarked in stems:
-            stem = unmarked
-        shared.append("/".join([*folders, stem]))
+        shared.append(str(original.parent / (unmarked if re.search(r"\d", unmarked) else stem)))
     return shared
+
+
+def _place(path: PurePosixPath) -> tuple[str, ...]:
+    return tuple(name for name in path.parent.parts if split_named(name) is None)
+
+
+def _words(stem: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"\(\d+\)|[^\W_]+", stem))
+
+
+def _within(stem: str) -> Iterator[tuple[str, ...]]:
+    """The names that this one may be made from by adding words, the shortest first. Adding only a
+    number makes another photo, unless it is in brackets."""
+    words = _words(stem)[:LONGEST]
+    for length in range(1, len(words)):
+        for start in range(len(words) - length + 1):
+            kept, added = words[start : start + length], words[:start] + words[start + length :]
+            is_numbered = any(char.isdigit() for char in "".join(kept))
+            # A bare number would be found in any name that is numbered itself.
+            is_name = start == 0 or not "".join(kept).isdigit()
+            if is_name and not "".join(added).isdigit() and (is_numbered or _is_marked(added)):
+                yield kept
+
+
+def _is_marked(added: tuple[str, ...]) -> bool:
+    return bool(re.fullmatch(rf"\(\d+\)|{WORDS}", added[0]))

@@ -153,7 +153,10 @@ class Yolo(Labelled):
         files = set(listed := list_files(root))
         for path in filter(is_photo, listed):
             file, stem = yolo.label_file(path, files), stem_in(root, path)
-            classes = sorted({str(number) for number, _ in yolo.boxes_in(file)}) if file else []
+            try:
+                classes = sorted({str(number) for number, _ in yolo.boxes_in(file)}) if file else []
+            except ValueError:  # then it is left out
+                classes = []
             specimens.append(self._specimen(path, stem, stem, " ".join(classes)))
         return self._listing(specimens)
 

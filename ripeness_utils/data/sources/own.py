@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -13,7 +12,6 @@ from ...common.errors import Share
 from .base import FEWEST_GROUPS, NEAR_COPY, Likeness, Listing, Places, Source, Specimen
 from .collected import Collected
 from .entries import days_of, listing_of
-from .labels import grade_of
 from .layouts import read_layout
 from .layouts.base import Hints, Layout
 from .layouts.files import COLLECTION, folder_of
@@ -30,8 +28,7 @@ class Own(Source, Hints):
     regroups: ClassVar[bool] = True
 
     def layout(self, project: Path, grades: Sequence[str], results: Path) -> Layout:
-        is_grade = cache(partial(grade_of, grades=grades))
-        return read_layout(project / self.photos.expanduser(), results, is_grade, self)
+        return read_layout(project / self.photos.expanduser(), results, grades, self)
 
     def collection(self, project: Path) -> Path:
         """Where the bench saves photos: with the others, whatever layout those have."""

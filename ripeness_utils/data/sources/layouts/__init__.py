@@ -1,7 +1,7 @@
 """What a user's folder says of each photo. There is a reader for each layout, and `read_layout`
 tries them in turn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,14 +20,12 @@ READERS: tuple[Callable[[Folder], Layout | None], ...] = (
 )
 
 
-def read_layout(
-    given: Path, results: Path, is_grade: Callable[[str], object], hints: Hints
-) -> Layout:
+def read_layout(given: Path, results: Path, grades: Sequence[str], hints: Hints) -> Layout:
     """`given` is a folder, a label table or a zip file. The first layout that names a grade wins,
     or else the first that is there at all. A zip file is unpacked among the `results`."""
-    folder, tried = open_folder(given, results, is_grade, hints), []
+    folder, tried = open_folder(given, results, grades, hints), []
     for layout in filter(None, (read(folder) for read in READERS)):
-        if layout.is_certain or any(is_grade(entry.label) for entry in layout.entries):
+        if layout.is_certain or folder.has_grades(layout.entries):
             return _with_unlisted(layout, folder)
         tried.append(layout)
     if not any(entry.label for entry in tried[0].entries):

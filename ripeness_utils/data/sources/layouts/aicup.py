@@ -9,7 +9,7 @@ from ....common.cache import digest
 from ....common.errors import WorkbookError
 from ....common.words import few
 from .base import Folder, Layout
-from .columns import HEADERS
+from .headers import HEADERS
 from .names import Names
 from .sheets import read_sheets
 from .tables import Table, layout_of

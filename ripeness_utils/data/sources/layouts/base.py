@@ -2,14 +2,16 @@
 
 import codecs
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
 from pydantic import field_validator
 
 from ....common.errors import Settings
+from ..labels import grade_of, rank_of
 
 # "" leaves a photo to be dealt: any split that the user lacks is drawn from the training photos.
 SPLITS = {"train(ing)?": "", "val(id|idation)?|dev": "val", "test(ing)?": "test"}
@@ -21,7 +23,7 @@ class Hints(Settings):
 
     label_column: str | None = None
     id_column: str | None = None  # or "none"
-    dates: Literal["dmy", "mdy", "numbers"] | None = None
+    dates: Literal["dmy", "mdy", "ymd", "numbers"] | None = None
     encoding: str | None = None
 
     @field_validator("encoding")
@@ -38,8 +40,14 @@ class Folder:
     root: Path
     files: list[Path]  # in it and below it
     chosen: Path | None  # the table or annotations that the user named, if any
-    is_grade: Callable[[str], object]
+    grades: Sequence[str]  # none, if the labels' own numbers are to give the scale
     hints: Hints
+
+    def is_grade(self, label: str) -> bool:
+        return _is_grade(label, tuple(self.grades))
+
+    def has_grades(self, entries: Iterable["Entry"]) -> bool:
+        return any(self.is_grade(entry.label) for entry in entries)
 
     def split_of(self, file: Path) -> str:
         return split_named(*file.relative_to(self.root).parent.parts) or ""
@@ -72,6 +80,11 @@ class Layout:
     is_certain: bool = False  # that these are the user's labels, even if none is a grade
 
 
+@lru_cache(4096)
+def _is_grade(label: str, grades: tuple[str, ...]) -> bool:
+    return bool(grade_of(label, grades) if grades else rank_of(label))
+
+
 def is_kind(name: str) -> bool:
     """A fruit level or column may say `banana`, or which one: `b7`."""
     return len(name) > 2 and not re.search(r"\d|[\W_].$", name)
@@ -81,6 +94,8 @@ def split_named(*names: str) -> str | None:
     """That of the first name that is one, such as `Test` or `training_set`."""
     for name in names:
         for words, split in SPLITS.items():
-            if re.fullmatch(rf"({words})[ _-]?(set|data|images|photos)?", name.lower()):
+            if re.fullmatch(
+                rf"(obj_)?({words})[ _-]?(set|data|images|photos|20\d\d)?", name.lower()
+            ):
                 return split
     return None

@@ -1,6 +1,7 @@
 """COCO's layout: a JSON file of boxes, or one for each split."""
 
 import json
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ def read(folder: Folder) -> Layout | None:
     if not found:
         return None
     names, entries, missing = Names(folder), list[Entry](), list[str]()
+    versions = defaultdict[Path, set[Path]](set)
     for file, content in found.items():
         near, said = (
             file.parent.relative_to(folder.root).parts,
@@ -37,18 +39,23 @@ def read(folder: Folder) -> Layout | None:
                     missing.append(image["file_name"])
                     continue
                 split = split_named(said) or folder.split_of(paths[0])
-                frame = (image["width"], image["height"]) if image.get("width") else None
+                is_sized = image.get("width") and image.get("height")
+                frame = (float(image["width"]), float(image["height"])) if is_sized else None
+                versions[paths[0]].add(file)
                 label = labels[box["category_id"]]
                 entries.append(Entry(paths[0], label, "", "", split, (x, y, width, height), frame))
         except (KeyError, TypeError, ValueError) as error:
             raise WorkbookError(f"{file.name} is no whole COCO file ({error!r}).") from None
+    if rivals := next((own for own in versions.values() if len(own) > 1), None):
+        both = few(sorted(file.name for file in rivals))
+        raise WorkbookError(f"Several COCO files label the same photos ({both}). Give one.")
     listing = few(dict.fromkeys(file.name for file in found))
     problems = [
         f"{listing} names files that are missing or not unique: {few(dict.fromkeys(missing))}"
     ]
     return Layout(
         folder.root,
-        list(dict.fromkeys(entries)),  # a file of all splits may stand beside those of each
+        entries,
         problems if missing else [],
         [f"read as COCO's boxes, from {listing}"],
         tables=tuple(found),

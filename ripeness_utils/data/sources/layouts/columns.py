@@ -1,4 +1,4 @@
-"""Which of a table's columns is which. What they hold counts for more than their headers."""
+"""Which of a table's columns is which: by its header if that is a known one, else by its cells."""
 
 import re
 from collections.abc import Callable
@@ -9,162 +9,121 @@ import pandas as pd
 from ....common.errors import WorkbookError
 from ....common.words import few, listed
 from ...photos import is_photo
-from ..base import FEWEST_GROUPS
 from .base import NO_ID, Folder
-from .names import Names
+from .headers import distinct, headed, header_row, word_of
 from .sheets import TOP, Cells
 
-# Per role, the headers that may stand for it. One that comes earlier wins over a later one.
-HEADERS = {
-    "file": (
-        "file(name|path)?|(image|img|photo|picture)(file)?(name|path)?|path",
-        "(image|img|photo)#?id|name",
-    ),
-    "grade": ("grade", "label|class|stage|ripeness"),
-    "id": ("(fruit|specimen|sample)(#?id|no|number)|group(#?id)?",),
-    "fruit": ("fruit",),
-    "split": ("split", "set|subset"),
-    "day": ("(storage)?days?|day(no|number)|daysinstorage", "date"),
-    "storage": ("storage(temp(erature)?|type|conditions?)?(deg)?c?", "temp(erature)?c?"),
-}
-# An id may be that of a `tomato` or of a `tray`, but not of any of these.
+# What an id's header may name: one fruit for certain, and for certain something else.
+A_FRUIT = "tomato|banana|mango|avocado|apple|pear|peach|plum|melon|pepper|citrus|plant|.*berry|item"
 NO_FRUIT = (
-    "im|photo|pic|file|row|record|entry|class|cat|label|grade|stage|annot|user|worker|rater|review"
-    "|observer|person|operator|assessor|task|job|project|hit|assign|camera|device|session|box#|bbox"
+    "(im(g|age)|photo|picture|file|row|record|entry|class|category|label|grade|stage|annotat(or|ion)"
+    "|user|worker|rater|reviewer|observer|judge|expert|panelist|scorer|person|operator|assessor|task"
+    "|job|project|hit|assignment|camera|device|session|b?box|day|treatment|cultivar)"
 )
+FEWEST_IDS = 10  # under any other header; fewer are more likely people or treatments
 OWN_OUTPUT = {"status", "plausible"}  # what `ripeness grade` writes is no label
 MOSTLY = 0.8  # of a column's cells
+TRUE, FALSE = ("1", "1.0", "true"), ("0", "0.0", "false")
+
+Roles = dict[str, list[str]]  # a role's column; a one-hot grade has several
 
 
-class NoLabels(WorkbookError):
-    """A table among the photos need not be about their grades."""
-
-
-def with_header(cells: Cells, names: Names, near: tuple[str, ...]) -> pd.DataFrame | None:
+def with_header(
+    cells: Cells, find: Callable[[str], list[Path]], folder: Folder, name: str
+) -> pd.DataFrame | None:
     """Indexed by line, and with the column of photos first. None if it has no such column."""
     cells = [[cell.strip() for cell in row] for row in cells]
     top = pd.DataFrame(cells[:TOP])
-    photos = top.map(lambda text: next(filter(is_photo, names.find(text, near)), None))
-    is_named = top.map(lambda text: _rank(text, "file") is not None)
-    is_named[(top != "").sum(axis=1) < 2] = False  # a title
-    # Numbers for grades or days fit photos that are numbered too, but fewer different ones.
-    fit = photos.nunique() + is_named.any() / 2 + top.map(lambda text: "." in text).mean() / 4
-    if top.empty or fit.max() < 0.5:
+    photos = top.map(lambda text: next(filter(is_photo, find(text)), None))
+    line = header_row(top[: photos.first_valid_index()], folder)
+    header = [""] * top.shape[1] if line is None else cells[line]
+    start, titles = 0 if line is None else line + 1, distinct(header)
+    rows = {k + 1: row for k, row in enumerate(cells) if k >= start and any(row) and row != header}
+    if not rows or OWN_OUTPUT.issubset(map(word_of, titles)):
         return None
-    column = int(fit.argmax())
-    filled = top.index[(top != "").sum(axis=1) > 1]
-    above = filled[filled < photos[column].first_valid_index()] if fit.max() >= 1 else filled[:0]
-    # Failing a known header, it is the first row over the photos that has a word in their column.
-    wide = above[(top.loc[above] != "").sum(axis=1) >= (top != "").sum(axis=1).median()]
-    worded = [k for k in wide if not is_photo(Path(top.iat[k, column]))]
-    line = next(iter([*top.index[is_named[column]], *worded[-1:]]), -1)
-
-    header = cells[line] if line >= 0 else []
-    rows = {k + 1: row for k, row in enumerate(cells) if k > line and any(row) and row != header}
-    titles: list[str] = []
-    for number, title in enumerate(header or [""] * top.shape[1], start=1):
-        titles.append(
-            title if title and title not in titles else f"{title} column {number}".strip()
-        )
     table = pd.DataFrame(list(rows.values()), list(rows), titles, str)
-    if OWN_OUTPUT.issubset(map(_word, titles)):
-        return None
-    return table[[titles.pop(column), *titles]]
+    first = _photo_column(table, photos[start:].set_axis(titles, axis=1), name)
+    return table[[first, *table.columns.drop(first)]] if first else None
 
 
-def roles_of(table: pd.DataFrame, folder: Folder, name: str) -> dict[str, list[str]]:
-    """From each role that is filled to its column. A one-hot grade has several."""
-    roles, hints = {"file": [table.columns[0]]}, folder.hints
-    asked = {"grade": hints.label_column, "id": hints.id_column}
-    for role, title in asked.items():
+def _photo_column(table: pd.DataFrame, photos: pd.DataFrame, name: str) -> str | None:
+    """Row numbers and grades fit numbered photos too, so a header or an ending comes first."""
+    photos = photos.dropna(axis=1, how="all")
+    if photos.empty:  # then each of its photos is named as missing
+        return next(iter(headed(table, "file")), None)
+    with_endings = [t for t in photos if table[t].map(lambda text: is_photo(Path(text))).any()]
+    fullest = photos.columns[photos.nunique() >= MOSTLY * photos.nunique().max()].tolist()
+    titles = headed(photos, "file") or with_endings or fullest
+    return _only(photos[titles], name, "Head the one with the photos' names “file”")
+
+
+def roles_of(table: pd.DataFrame, folder: Folder, name: str) -> tuple[Roles, bool]:
+    """The roles that are filled, and whether the grade's column is more than a guess."""
+    roles = {"file": [table.columns[0]]}
+    for role, title in {"grade": folder.hints.label_column, "id": folder.hints.id_column}.items():
         if title:
-            roles[role] = [] if title.lower() == "none" else [_asked_for(table, title, name)]
+            roles[role] = [own for own in table if word_of(own) == word_of(title)][:1]
+            if not roles[role] and (role, title.lower()) != ("id", "none"):
+                raise NoSuchColumn(f"{name} has no column “{title}”. It has: {few(table.columns)}.")
 
     def free() -> pd.DataFrame:
         return table.drop(columns=[title for titles in roles.values() for title in titles])
 
-    for role in ("id", "fruit", "split", "day", "storage"):
-        if role not in roles and (titles := _headed(free(), role)):
-            roles[role] = [_only(table[titles], name, "--id-column" if role == "id" else "")]
-    if not roles.get("grade"):
-        roles["grade"] = _grade_columns(free(), folder.is_grade, name)
-    if "id" not in roles:
-        grades = table[roles["grade"]].agg("|".join, axis=1)
-        if titles := [title for title, own in free().items() if _is_fruit_id(own, grades)]:
-            roles["id"] = [_only(table[titles], name, "--id-column")]
-    return {role: titles for role, titles in roles.items() if titles}
+    for role in ("fruit", "split", "day", "storage"):
+        if titles := headed(free(), role):
+            roles[role] = [_only(table[titles], name, "Rename one")]
+    if "id" not in roles and (titles := headed(free(), "id") or _fruit_ids(free())):
+        roles["id"] = [_only(table[titles], name, "Name the right one with --id-column")]
+    is_sure = True
+    if "grade" not in roles:
+        roles["grade"], is_sure = _grade_columns(free(), folder, name)
+    return {role: titles for role, titles in roles.items() if titles}, is_sure
 
 
-def _grade_columns(table: pd.DataFrame, is_grade: Callable[[str], object], name: str) -> list[str]:
-    def share(column: pd.Series) -> float:
-        counts = column[column != ""].value_counts()
-        return counts[[bool(is_grade(text)) for text in counts.index]].sum() / max(counts.sum(), 1)
+class NoSuchColumn(WorkbookError):
+    """Another sheet or table may have it."""
 
-    headed = _headed(table, "grade")
-    flags = [t for t, own in table.items() if own.isin(["0", "1"]).all()]
-    if not headed and len(flags) > 1 and (table[flags] == "1").sum(axis=1).median() == 1:
-        return [title for title in map(str, flags) if _word(title) != "unlabeled"]
-    scales = table.loc[:, table.replace("", None).nunique().between(1, 12)]
-    graded = [str(title) for title, own in scales.items() if share(own) >= MOSTLY]
-    graded = [t for t in graded if t in headed] or [t for t in graded if not _is_id(t)]
-    if any(share(table[title]) for title in headed) and not set(headed) & set(graded):
-        graded = headed  # with faults in it, which are named later
-    if len(graded) > 1:  # one that says the same of every photo is the less likely
-        graded = [title for title in graded if table[title].nunique() > 1] or graded
-    repeated = [
-        str(t) for t, own in scales.items() if 1 < own.nunique() < len(own) and not _is_id(t)
+
+def _grade_columns(table: pd.DataFrame, folder: Folder, name: str) -> tuple[list[str], bool]:
+    """In this order: a known header; columns of 0 and 1; a column of the scale's grades. With no
+    scale to go by, any column of a few numbers is a guess, and failing that, of a few words."""
+    cure = "Name the right one with --label-column"
+    graded = [title for title in table if _holds_grades(table[title], folder)]
+    # Such as `class`, where that says "tomato" of every photo.
+    telling = table[[title for title in table if table[title].nunique() > 1 or title in graded]]
+    if titles := (folder.grades and headed(table[graded], "grade")) or headed(telling, "grade"):
+        return [_only(table[titles], name, cure)], True
+    flags = [title for title in table if table[title].str.lower().isin(TRUE + FALSE).all()]
+    classes = [title for title in flags if word_of(title) != "unlabeled"]
+    if len(classes) > 1 and (len(flags) == table.shape[1] or any(map(folder.is_grade, classes))):
+        return classes, True
+    scales = [t for t in telling if table[t].nunique() <= 12 and not word_of(t).endswith("#id")]
+    titles = [title for title in scales if title in graded]
+    if folder.grades:
+        return [_only(table[titles], name, cure)] if titles else [], bool(titles)
+    guesses = titles or [title for title in scales if table[title].duplicated().any()]
+    return guesses if len(guesses) == 1 else [], False
+
+
+def _holds_grades(column: pd.Series, folder: Folder) -> bool:
+    counts = column[column != ""].value_counts()
+    return counts[list(map(folder.is_grade, counts.index))].sum() > MOSTLY * counts.sum()
+
+
+def _fruit_ids(table: pd.DataFrame) -> list[str]:
+    things = {t: word_of(t).removesuffix("#id") for t in table if word_of(t).endswith("#id")}
+    counts = {t: table[t][~table[t].str.lower().isin(["", *NO_ID])].nunique() for t in things}
+    named = [title for title, thing in things.items() if re.fullmatch(A_FRUIT, thing)]
+    return named or [
+        title
+        for title, thing in things.items()
+        if not re.search(f"{NO_FRUIT}$", thing) and FEWEST_IDS <= counts[title] < len(table)
     ]
-    if not (titles := graded or headed or (repeated if len(repeated) == 1 else [])):
-        found = "; ".join(
-            f"“{t}” ({few(own.unique()[:3])})" for t, own in table.iloc[:, :12].items()
-        )
-        raise NoLabels(
-            f"No column of {name} holds the grades. Its others are: {found or 'none'}. "
-            "Name one with --label-column."
-        )
-    return [_only(table[titles], name, "--label-column")]
 
 
-def _is_fruit_id(column: pd.Series, grades: pd.Series) -> bool:
-    """It must group the photos, and into more than their grades or a few people."""
-    title, given = str(column.name), column[~column.str.lower().isin(["", *NO_ID])]
-    is_the_grade = given.nunique() == grades.nunique() == (given + "|" + grades).nunique()
-    is_grouping = FEWEST_GROUPS <= given.nunique() < len(given) and not is_the_grade
-    return _is_id(title) and not re.match(NO_FRUIT, _word(title)) and is_grouping
-
-
-def _only(candidates: pd.DataFrame, name: str, option: str) -> str:
+def _only(candidates: pd.DataFrame, name: str, cure: str) -> str:
     """Columns that agree are as good as one."""
-    if candidates.nunique(axis=1).max() > 1:
+    if candidates.shape[1] > 1 and candidates.nunique(axis=1).max() > 1:
         titles = listed(f"“{title}”" for title in candidates)
-        cure = f"Name the right one with {option}" if option else "Rename one"
         raise WorkbookError(f"In {name}, {titles} could be the same column. {cure}.")
     return candidates.columns[0]
-
-
-def _asked_for(table: pd.DataFrame, asked: str, name: str) -> str:
-    fitting = [title for title in table if _word(title) == _word(asked)]
-    if not fitting:
-        raise NoLabels(f"{name} has no column “{asked}”. It has: {few(table.columns)}.")
-    return asked if asked in fitting else fitting[0]
-
-
-def _headed(table: pd.DataFrame, role: str) -> list[str]:
-    ranks = {title: rank for title in table if (rank := _rank(title, role)) is not None}
-    return [title for title, rank in ranks.items() if rank == min(ranks.values())]
-
-
-def _rank(title: str, role: str) -> int | None:
-    word = _word(title)
-    return next((k for k, words in enumerate(HEADERS[role]) if re.fullmatch(words, word)), None)
-
-
-def _is_id(title: object) -> bool:
-    return _word(str(title)).endswith("#id")
-
-
-def _word(header: str) -> str:
-    """Only its letters and digits, with a mark before an "id" that is a word: `acid` is no id."""
-    header = re.sub(r" column \d+$", "", header)  # a second column with the same header
-    marked = re.sub(r"[\W_](?i:id)$|(?<=[a-z])I[dD]$", "#id", header.replace("#", "").strip())
-    return re.sub(r"[^\w#]|_", "", marked).casefold()

@@ -1,7 +1,8 @@
 """The files that a user hands in: a folder's, or a zip file's, less what programs left there."""
 
 import re
-from collections.abc import Callable
+import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
@@ -9,11 +10,14 @@ from ....common.cache import file_digest
 from ....common.errors import WorkbookError
 from ....common.files import atomic_path, remove_folder
 from ...photos import is_photo, list_files
+from ..labels import grade_of
 from .base import Folder, Hints
 
 COLLECTION = "from_the_bench"
 MOST_GIGABYTES, MOST_FILES = 4, 100_000  # in a zip file, once unpacked
-THUMBNAIL = re.compile(r"^(thumb(nail)?|tn)[_-]|[_.-](thumb(nail)?|tn)$|-\d{2,3}x\d{2,3}$")
+THUMBNAIL = re.compile(
+    r"^(thumb(nail)?s?|tn)[_-]|(\.\w+)?[_.-](thumb(nail)?|tn)$|-\d{2,3}x\d{2,3}$"
+)
 THUMBNAIL_FOLDER = re.compile(r"_?(thumb(nail)?s?|previews?)")
 
 
@@ -22,7 +26,10 @@ def is_zip(given: Path) -> bool:
 
 
 def folder_of(given: Path) -> Path:
-    return given if given.is_dir() else given.parent
+    if given.is_dir():
+        return given
+    # COCO keeps its files in a folder beside the photos'.
+    return given.parents[1] if given.parent.name.lower() == "annotations" else given.parent
 
 
 def home_of(given: Path) -> Path:
@@ -34,9 +41,7 @@ def name_of(given: Path) -> str:
     return given.stem if is_zip(given) else folder_of(given).name
 
 
-def open_folder(
-    given: Path, results: Path, is_grade: Callable[[str], object], hints: Hints
-) -> Folder:
+def open_folder(given: Path, results: Path, grades: Sequence[str], hints: Hints) -> Folder:
     """Without the files that the workbook wrote: the bench's, and any output among the photos."""
     if not given.exists():
         raise WorkbookError(f"There is no folder or table called {given}.")
@@ -44,13 +49,12 @@ def open_folder(
         raise WorkbookError(f"The results would land among the photos in {results}. Change --out.")
     if is_zip(given):
         root = _unpacked(given, results / "cache/unpacked", hints.encoding)
-        return Folder(root, _without_thumbnails(list_files(root)), None, is_grade, hints)
+        root = root.parent if grade_of(root.name, grades) else root  # it holds just one grade
+        return Folder(root, _without_thumbnails(list_files(root)), None, grades, hints)
     root = folder_of(given)
     apart = (results.parent if root in results.parent.parents else results, root / COLLECTION)
     files = [file for file in list_files(root) if not any(map(file.is_relative_to, apart))]
-    return Folder(
-        root, _without_thumbnails(files), given if given != root else None, is_grade, hints
-    )
+    return Folder(root, _without_thumbnails(files), given if given != root else None, grades, hints)
 
 
 def _unpacked(archive: Path, cache: Path, encoding: str | None) -> Path:
@@ -67,13 +71,15 @@ def _unpacked(archive: Path, cache: Path, encoding: str | None) -> Path:
                     )
                 with atomic_path(folder) as draft:
                     draft.mkdir()
-                    packed.extractall(draft)
+                    for member in packed.infolist():
+                        member.filename = member.filename.replace("\\", "/")  # as PowerShell wrote
+                        packed.extract(member, draft)
         except UnicodeDecodeError:
             raise WorkbookError(
                 f"The names in {archive.name} are not in {encoding or 'UTF-8'}. Unpack it, or name "
                 "their encoding, as in --encoding cp850."
             ) from None
-        except (BadZipFile, RuntimeError, EOFError) as error:  # the second is for a password
+        except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:  # the last: a password
             raise WorkbookError(f"Cannot unpack {archive.name}: {error}.") from None
     tops = {folder / file.relative_to(folder).parts[0] for file in list_files(folder)}
     return tops.pop() if len(tops) == 1 and min(tops).is_dir() else folder

@@ -10,6 +10,7 @@ from ...photos import SUFFIXES, is_photo
 from .base import Folder
 
 Parts = tuple[str, ...]
+ABSOLUTE = re.compile(r"[\\/~]|\w+:[\\/]")
 UPLOADED = re.compile(r"^[0-9a-f]{8}-")  # how Label Studio marks a file
 
 
@@ -32,13 +33,15 @@ class Names:
         """Every file that fits best. Those in the folders `near` come first."""
         *folders, name = _parts(text) or [""]
         *linked, plain = _parts(unquote(re.sub(r"\?(?!d=).*", "", text)).replace("?d=", "")) or [""]
-        is_foreign = not linked or linked[-1] not in self._folders
+        # Only a path from another machine has folders that say nothing.
+        is_foreign = not linked or (bool(ABSOLUTE.match(text)) and linked[-1] not in self._folders)
+        is_uploaded = UPLOADED.match(plain) and ("upload" in linked or not plain[:8].isdigit())
         attempts = [
             (*_parts("/".join(near)), *folders, name),
             (*folders, name),
             (*linked, _loose(plain)),
             *([(_loose(plain),)] if is_foreign else []),
-            (_loose(UPLOADED.sub("", plain)),) if UPLOADED.match(plain) else (),
+            (_loose(UPLOADED.sub("", plain)),) if is_uploaded else (),
         ]
         return next(filter(None, map(self._fitting, attempts)), [])
 

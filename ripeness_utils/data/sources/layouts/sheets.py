@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
+from zipfile import ZipFile
 
 import pandas as pd
 from charset_normalizer import from_bytes
@@ -20,6 +21,10 @@ UNICODE = ["utf_8", "utf_16"]
 CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "cp949", "cp950", "gbk"]
 
 Cells = list[list[str]]
+
+
+class Unreadable(WorkbookError):
+    """A table that merely lies among the photos is no reason to stop."""
 
 
 class Sheet(NamedTuple):
@@ -46,9 +51,9 @@ def read_sheets(file: Path, encoding: str | None, is_known: Callable[[str], obje
     except WorkbookError:
         raise
     except Exception as error:  # the workbook reader has many error types
-        raise WorkbookError(f"Cannot read {file.name}: {error}.") from None
+        raise Unreadable(f"Cannot read {file.name}: {error}.") from None
     if not sheets:
-        raise WorkbookError(f"Cannot read {file.name}: it is no text. Or name its --encoding.")
+        raise Unreadable(f"Cannot read {file.name}: it is no text. Or name its --encoding.")
     if "utf_8" in sheets or content.startswith((b"\xff\xfe", b"\xfe\xff")):
         return [Sheet("", sheets.get("utf_8") or next(iter(sheets.values())))]
 
@@ -61,16 +66,29 @@ def read_sheets(file: Path, encoding: str | None, is_known: Callable[[str], obje
 
 
 def _workbook(file: Path) -> list[Sheet]:
-    sheets = pd.read_excel(
-        file, sheet_name=None, header=None, dtype=str, na_filter=False, nrows=MOST_ROWS + 2
-    )
-    if any(len(sheet) > MOST_ROWS + 1 for sheet in sheets.values()):
-        raise _too_large(file)
-    return [Sheet(name, sheet.to_numpy().tolist()) for name, sheet in sheets.items()]
+    with ZipFile(file) as packed:  # about ten times the size of the same table as text
+        if sum(member.file_size for member in packed.infolist()) > MOST_MEGABYTES * 10**6:
+            raise _too_large(file)
+    sheets = []
+    with pd.ExcelFile(file, engine_kwargs={"read_only": False, "data_only": True}) as workbook:
+        for name in workbook.sheet_names:
+            cells = workbook.parse(name, header=None, dtype=str, na_filter=False).to_numpy(
+                copy=True
+            )
+            if len(cells) > MOST_ROWS + 1:
+                raise _too_large(file)
+            for merged in workbook.book[name].merged_cells.ranges:  # such as one id for three rows
+                column = cells[
+                    merged.min_row - 1 : merged.max_row, merged.min_col - 1 : merged.min_col
+                ]
+                column[:] = column[:1]
+            sheets.append(Sheet(str(name), cells[:, :MOST_COLUMNS].tolist()))
+    return sheets
 
 
 def _cells(text: str) -> Cells:
-    """By the delimiter that parts the most lines. With decimal commas, that is a tie."""
+    """By the delimiter that parts the most lines, and the header among them. Decimal commas and
+    semicolons in notes do not reach that."""
 
     def rows(mark: str) -> Iterator[list[str]]:
         return csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True)
@@ -83,8 +101,8 @@ def _cells(text: str) -> Cells:
     return [(row + [""] * width)[:width] for row in cells]
 
 
-def _too_large(file: Path) -> WorkbookError:
-    return WorkbookError(
+def _too_large(file: Path) -> Unreadable:
+    return Unreadable(
         f"{file.name} is too large: a label table may have {MOST_ROWS:,} rows and "
         f"{MOST_MEGABYTES} MB."
     )

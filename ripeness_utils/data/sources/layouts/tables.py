@@ -1,6 +1,9 @@
 """A label table, with a row per photo."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,10 +12,12 @@ import pandas as pd
 from ....common.errors import WorkbookError
 from ....common.words import few, listed
 from ...photos import is_photo
+from . import folders
 from .base import NO_ID, Entry, Folder, Layout, is_kind, split_named
-from .columns import HEADERS, NoLabels, roles_of, with_header
+from .columns import TRUE, NoSuchColumn, roles_of, with_header
+from .headers import HEADERS
 from .names import Names
-from .sheets import SUFFIXES, read_sheets
+from .sheets import SUFFIXES, Unreadable, read_sheets
 
 MEANINGS = {
     "file": "the photo",
@@ -30,94 +35,150 @@ class Table(NamedTuple):
     rows: pd.DataFrame  # indexed by line, with a column for each of HEADERS
     further: pd.DataFrame  # all columns but the photo and the grade, under their own headers
     notices: list[str]
+    is_sure: bool = True  # that it holds the grades
+
+    @property
+    def has_labels(self) -> bool:
+        return bool((self.rows["grade"] != "").any())
 
 
 def read(folder: Folder) -> Layout | None:
-    """The one that was chosen, or those at the top; or those of its splits, as Roboflow's are."""
-    files = [f for f in folder.files if f.suffix.lower() in SUFFIXES and f.name[:2] != "~$"]
-    files = [f for f in files if f.parent == folder.root] or [
-        f
-        for f in files
-        if f.parent.parent == folder.root and split_named(f.parent.name) is not None
-    ]
-    if folder.chosen:
-        files = [] if folder.chosen.suffix.lower() == ".json" else [folder.chosen]
-    names, tables, problems = Names(folder), [], []
-    for file in files:
+    """A table that surely holds the grades comes first. Then come folders, to which any other table
+    adds its columns; and last, a column that might be the grades."""
+    names, tables, faults = Names(folder), list[Table](), list[str]()
+    for file in _files(folder):
         try:
-            tables.append(read_table(file, folder, names))
-        except NoLabels as error:
-            problems.append(str(error))
-    if not tables:
-        if problems and (folder.chosen or folder.hints.label_column):
-            raise WorkbookError("\n  ".join(problems))
-        return Layout(folder.root, [], problems) if problems else None
-    if tables[1:] and any(_split_of(table.file, folder) == "" for table in tables):
+            tables += _tables_in(file, folder, names)
+        except (Unreadable, NoSuchColumn) as error:
+            faults.append(str(error))
+    if sure := [table for table in tables if table.is_sure]:
+        return replace(layout_of(_one_set(sure, folder), folder, names), is_certain=True)
+    if faults and (folder.chosen or folder.hints.label_column or folder.hints.id_column):
+        raise WorkbookError("\n  ".join(faults))
+    if folder.has_grades((by_folders := folders.read(folder)).entries):
+        by_folders = replace(by_folders, notices=[f"not used: {fault[:-1]}" for fault in faults])
+        return _joined(by_folders, tables, folder, names)
+    if guessed := [table for table in tables if table.has_labels]:
+        return layout_of(_one_set(guessed, folder), folder, names)
+    problems = faults + [_no_grades(table) for table in tables]
+    return Layout(folder.root, [], problems) if problems else None
+
+
+def _files(folder: Folder) -> list[Path]:
+    """The one that was chosen, or those at the top; or those of its splits, as Roboflow's are."""
+    if folder.chosen:
+        return [] if folder.chosen.suffix.lower() == ".json" else [folder.chosen]
+    files = [f for f in folder.files if f.suffix.lower() in SUFFIXES and f.name[:2] != "~$"]
+    below = [f for f in files if f.parents[1] == folder.root and _split_of(f, folder)]
+    return [file for file in files if file.parent == folder.root] or below
+
+
+def _one_set(tables: list[Table], folder: Folder) -> list[Table]:
+    if len({table.file for table in tables}) < len(tables):
+        raise WorkbookError(
+            f"{tables[0].file.name} has labels in several sheets. Keep them in one."
+        )
+    if tables[1:] and not all(_split_of(table.file, folder) for table in tables):
         found = ", ".join(table.file.name for table in tables)
         raise WorkbookError(f"{folder.root.name} has several label tables ({found}). Give one.")
-    return layout_of(tables, folder, names)
+    return tables
 
 
-def read_table(file: Path, folder: Folder, names: Names) -> Table:
-    near, found = file.parent.relative_to(folder.root).parts, {}
-    faults = [NoLabels(f"No column of {file.name} names a photo in or below its folder.")]
-    for sheet in read_sheets(
-        file, folder.hints.encoding, lambda text: _is_word(text, folder, names)
-    ):
-        if (cells := with_header(sheet.cells, names, near)) is not None:
-            if file.suffix.lower() != ".xlsx" and "".join(sheet.cells[-1]).endswith(("\n", "\r")):
-                raise WorkbookError(
-                    f"Line {len(sheet.cells)} of {file.name} opens a quote that never ends."
-                )
-            try:
-                found[sheet.name] = sheet.code_page, cells, roles_of(cells, folder, file.name)
-            except NoLabels as error:
-                faults.append(error)
-    if not found:
-        raise faults[-1]
-    if len(found) > 1:
-        raise WorkbookError(
-            f"{file.name} has labels in several sheets ({', '.join(found)}). Keep them in one."
-        )
-    [(code_page, cells, roles)] = found.values()
-    rows = pd.DataFrame({role: _column(cells, roles.get(role, [])) for role in HEADERS})
-    reading = (
-        f"{listed(f'“{t}”' for t in roles[r])} as {MEANINGS[r]}" for r in MEANINGS if r in roles
+def _joined(layout: Layout, tables: list[Table], folder: Folder, names: Names) -> Layout:
+    """The folders' grades, with a table's ids, days and measurements."""
+    if len(tables) != 1:
+        unused = [f"not used, since there are several: {t.file.name}" for t in tables]
+        return replace(layout, notices=layout.notices + list(dict.fromkeys(unused)))
+    by_table = layout_of(tables, folder, names)
+    rows = {entry.path: entry for entry in by_table.entries}
+
+    def with_row(own: Entry) -> Entry:
+        row = rows.get(own.path, own)
+        kept = {
+            name: getattr(row, name) or getattr(own, name) for name in ("kind", "fruit_id", "split")
+        }
+        return replace(row, label=own.label, **kept)
+
+    name = tables[0].file.name
+    notices = [f"the grades come from the folders, and all else from {name}", *by_table.problems]
+    return replace(
+        layout, entries=list(map(with_row, layout.entries)), notices=layout.notices + notices
     )
-    notices = [f"{file.name} is read with {', '.join(reading)}"]
-    if unused := [f"“{t}”" for t in cells if not any(t in titles for titles in roles.values())]:
-        notices[0] += f"; and {few(unused, 8)} as none of these"
-    if code_page:
-        _refuse_unconfirmed(rows["grade"], file, code_page, folder, names)
-        notices.append(
-            f"{file.name} is not UTF-8, and is read as {code_page}; --encoding names another"
-        )
-    return Table(file, rows, cells.drop(columns=[*roles["file"], *roles["grade"]]), notices)
 
 
-def _is_word(text: str, folder: Folder, names: Names) -> bool:
-    """A photo's name, or a grade's. A label's number confirms none of its letters."""
-    is_named_grade = isinstance(grade := folder.is_grade(text), str) and grade
-    return bool(is_named_grade or names.find(text))
+def _no_grades(table: Table) -> str:
+    columns = table.further.iloc[:, :12].items()
+    found = "; ".join(f"“{title}” ({few(own.unique()[:3])})" for title, own in columns)
+    return (
+        f"It is not clear which column of {table.file.name} holds the grades. Beside the photos "
+        f"it has {found or 'none'}. Name one with --label-column, or list your grades with --grades."
+    )
 
 
-def _refuse_unconfirmed(
-    labels: pd.Series, file: Path, code_page: str, folder: Folder, names: Names
-) -> None:
-    guessed = [text for text in labels.unique() if not text.isascii()]
-    if guessed and not any(_is_word(text, folder, names) for text in guessed):
+def _tables_in(file: Path, folder: Folder, names: Names) -> list[Table]:
+    """One for each sheet that names photos."""
+    find = partial(names.find, near=file.parent.relative_to(folder.root).parts)
+
+    def is_known(text: str) -> bool:
+        """A label's number would confirm none of its letters."""
+        return bool((folder.grades and folder.is_grade(text)) or find(text))
+
+    tables = []
+    fault: WorkbookError = Unreadable(
+        f"No column of {file.name} names a photo in or below its folder."
+    )
+    for sheet in read_sheets(file, folder.hints.encoding, is_known):
+        if (cells := with_header(sheet.cells, find, folder, file.name)) is None:
+            continue
+        if file.suffix.lower() != ".xlsx" and "".join(sheet.cells[-1]).endswith(("\n", "\r")):
+            raise WorkbookError(
+                f"Line {len(sheet.cells)} of {file.name} opens a quote that never ends."
+            )
+        try:
+            tables.append(table := _table(file, cells, folder))
+        except NoSuchColumn as error:
+            fault = error
+            continue
+        if sheet.code_page:
+            guessed = [text for text in table.rows["grade"].unique() if not text.isascii()]
+            table.notices.append(_code_page(file, sheet.code_page, guessed, is_known))
+    if not tables:
+        raise fault
+    return tables
+
+
+def _table(file: Path, cells: pd.DataFrame, folder: Folder) -> Table:
+    roles, is_sure = roles_of(cells, folder, file.name)
+    rows = pd.DataFrame({role: _column(cells, roles.get(role, [])) for role in HEADERS})
+    quoted = {role: listed(f"“{title}”" for title in titles) for role, titles in roles.items()}
+    reading = ", ".join(
+        f"{quoted[role]} as {words}" for role, words in MEANINGS.items() if role in roles
+    )
+    if unused := [
+        f"“{title}”"
+        for title in cells.columns.drop([t for titles in roles.values() for t in titles])
+    ]:
+        reading += f"; and {few(unused, 8)} as none of these"
+    further = cells.drop(columns=roles["file"] + (roles["grade"] if is_sure else []))
+    return Table(file, rows, further, [f"{file.name} is read with {reading}"], is_sure)
+
+
+def _code_page(file: Path, name: str, labels: list[str], is_known: Callable[[str], bool]) -> str:
+    """A notice that names it. Labels that nothing confirms are refused."""
+    if labels and not any(map(is_known, labels)):
         raise WorkbookError(
-            f"{file.name} is not UTF-8. Read as {code_page}, it has the labels {few(guessed, 4)}. "
-            f"If those are right, add --encoding {code_page}. If not, name another encoding, such "
-            "as cp1250, cp1251 or shift_jis, or save it as “CSV UTF-8”."
+            f"{file.name} is not UTF-8. Read as {name}, it has the labels {few(labels, 4)}. If "
+            f"those are right, add --encoding {name}. If not, name another encoding, such as "
+            "cp1250, cp1251 or shift_jis, or save it as “CSV UTF-8”."
         )
+    return f"{file.name} is not UTF-8, and is read as {name}; --encoding names another"
 
 
 def _column(cells: pd.DataFrame, titles: list[str]) -> pd.Series:
     """Of one-hot columns, the header of each row's 1."""
     if len(titles) == 1:
         return cells[titles[0]]
-    hot = (cells[titles] == "1").to_numpy(bool)
+    hot = cells[titles].map(lambda text: text.lower() in TRUE).to_numpy(bool)
     return pd.Series([" and ".join(pd.Index(titles)[row]) for row in hot], cells.index, str)
 
 
@@ -172,7 +233,6 @@ def layout_of(tables: list[Table], folder: Folder, names: Names) -> Layout:
         if passed
         else notices,
         tables=tuple(table.file for table in tables),
-        is_certain=bool(folder.chosen or faults),
     )
 
 
