@@ -72,7 +72,7 @@ def _workbook(file: Path) -> list[Sheet]:
     sheets = []
     with pd.ExcelFile(file, engine_kwargs={"read_only": False, "data_only": True}) as workbook:
         for name in workbook.sheet_names:
-            cells = workbook.parse(name, header=None, dtype=str, na_filter=False).to_numpy(
+            cells = pd.read_excel(workbook, name, header=None, dtype=str, na_filter=False).to_numpy(
                 copy=True
             )
             if len(cells) > MOST_ROWS + 1:

@@ -111,7 +111,7 @@ def _no_grades(table: Table) -> str:
     found = "; ".join(f"“{title}” ({few(own.unique()[:3])})" for title, own in columns)
     return (
         f"It is not clear which column of {table.file.name} holds the grades. Beside the photos "
-        f"it has {found or 'none'}. Name one with --label-column, or list your grades with --grades."
+        f"it has {found or 'none'}. Name one with --label-column, or give the --grades."
     )
 
 
