@@ -16,7 +16,7 @@ from ..evaluation.calibration import Calibration, Sample
 from ..grader.last_layer import THRESHOLD, WEIGHT, first_weight, with_arrays
 from ..grader.spec import GRAPH, WEIGHTS, save_spec
 from ..metrics import median, paired_interval
-from .fitting import Examples, cross_validated, fitted
+from .fitting import Examples, cross_validated, fitted, helps
 from .grading import GradedPhotos
 
 FEWEST = 3  # fruit in each of two grades
@@ -82,10 +82,7 @@ class Adaptation:
 
     @property
     def helps(self) -> bool:
-        """Whether it mends more than it spoils, by more than chance usually would."""
-        saved = self.photos.scored["error"] - self.after["error"]
-        is_as_accurate = self.after["right"].sum() >= self.photos.scored["right"].sum()
-        return bool(saved.sum() > np.linalg.norm(saved) and is_as_accurate)
+        return helps(self.photos.scored["error"].to_numpy(), self.after["error"].to_numpy())
 
     def gain(self) -> tuple[float, float] | None:
         """A 95% interval for the MAE that it saves."""

@@ -75,3 +75,9 @@ def cross_validated(weight: np.ndarray, examples: Examples) -> np.ndarray:
         own = folds == fold
         logits[own] = examples.features[own] @ fitted(weight, examples.take(~own))
     return softmax(logits, axis=1)
+
+
+def helps(before: np.ndarray, after: np.ndarray) -> bool:
+    """From each photo's errors: it mends more than it spoils, by more than chance usually would."""
+    saved = before - after
+    return bool(saved.sum() > np.linalg.norm(saved) and (after > 0).sum() <= (before > 0).sum())
