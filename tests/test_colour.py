@@ -101,6 +101,16 @@ def test_colour_shares_out_only_what_the_networks_call_sound(seed, degrees):
         assert (tomato - seen[1] / 2)[:3].argmax() == grade
 
 
+def test_a_brown_hue_raises_the_odds_of_damage_but_a_black_peels_does_not():
+    labels = (0, 0, (110, 120)), (1, 1, (98, 104)), (2, 2, (82, 92)), (3, 3, (55, 74))
+    rule = ColourRule.fit(labelled("banana", *labels), 2, 0.5, browning=["banana"])
+    assert rule.brown == {"banana": pytest.approx(78, abs=2)}
+    peels = torch.tensor([[30.0, 12, 25], [70, 2, 55], [10, -2, 3]])  # brown, yellow and black
+    seen = torch.tensor([[0.0, 0, 0.6, 0.4]] * 3)
+    brown, yellow, black = fused(seen, peels, torch.zeros(3).long(), rule, ["banana"])[:, 3]
+    assert brown > 0.9 and yellow < 0.1 and black == pytest.approx(0.4)
+
+
 @pytest.mark.parametrize("new_hue", [40, 70, 115])
 def test_a_recoloured_fruit_has_the_hue_that_it_is_labelled_by(new_hue):
     crop = crop_of((200, 110, 60))

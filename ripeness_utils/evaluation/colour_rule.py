@@ -1,9 +1,11 @@
 """Grading by the hue of the peel alone. It falls as a fruit ripens: 120° is green and 35° red."""
 
+from collections.abc import Collection
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 from scipy.special import expit
 
 from ..common.errors import Settings
@@ -19,18 +21,32 @@ class ColourRule(Settings):
     """Each threshold parts two neighbouring grades, from the first grade on."""
 
     thresholds: dict[str, list[float]]  # by fruit
+    brown: dict[str, float] = Field(default_factory=dict)  # below this hue, a fruit has browned
     weight: float  # its say beside the networks
     damage: float = 1  # a factor on the networks' odds of the grades that hue cannot tell
 
     @classmethod
-    def fit(cls, photos: pd.DataFrame, last: int, weight: float, damage: float = 1) -> Self:
-        """On photos with a `hue`. Colour tells the grades up to the `last` one."""
+    def fit(
+        cls,
+        photos: pd.DataFrame,
+        last: int,
+        weight: float,
+        damage: float = 1,
+        browning: Collection[str] = (),
+    ) -> Self:
+        """On photos with a `hue`. Colour tells the grades up to the `last` one, and hints at any
+        later ones in a fruit that is `browning`."""
         thresholds = {}
         for fruit, own in photos[photos["low"] <= last].groupby("fruit"):
             errors = [_errors(own, grade) for grade in range(last)]
             if all(each.min() < WORST for each in errors):
                 thresholds[str(fruit)] = sorted((HUES[e.argmin()] for e in errors), reverse=True)
-        return cls(thresholds=thresholds, weight=weight, damage=damage)
+        brown = {
+            fruit: HUES[past.argmin()]
+            for fruit in thresholds.keys() & set(browning)
+            if (past := _errors(photos[photos["fruit"] == fruit], last)).min() < WORST
+        }
+        return cls(thresholds=thresholds, brown=brown, weight=weight, damage=damage)
 
     def grades(self, photos: pd.DataFrame) -> np.ndarray:
         """The count of thresholds that each hue is below. NaN for a fruit that has none."""

@@ -68,7 +68,9 @@ class LocatedInputs(Inputs):
             return None
         photos, last = self.data.split("train"), self.data.grades.index(self.colour.until)
         photos = photos.join(self.located()[0])
-        return ColourRule.fit(photos, last, self.colour.weight, self.colour.damage)
+        return ColourRule.fit(
+            photos, last, self.colour.weight, self.colour.damage, self.recipe.browning
+        )
 
     def examples(
         self, count: int, generator: torch.Generator
