@@ -246,10 +246,8 @@ def adapt(
         from .own_photos.adapting import Adaptation
 
         hints = _hints(label_column=label_column, id_column=id_column, encoding=encoding)
-        model, folder = (
-            model or _default_model(),
-            commands.results_folder(photos, out or _reports(), "adapted"),
-        )
+        model = model or _default_model()
+        folder = commands.results_folder(photos, out or _reports(), "adapted")
         graded = _graded(photos, model, folder, grades, fruit, hints)
         adaptation = Adaptation(graded, commands.grader_folder(model))
         typer.echo("\n".join(figures.adaptation_answer(adaptation)))

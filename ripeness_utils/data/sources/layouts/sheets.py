@@ -66,29 +66,26 @@ def read_sheets(file: Path, encoding: str | None, is_known: Callable[[str], obje
 
 
 def _workbook(file: Path) -> list[Sheet]:
-    with ZipFile(file) as packed:  # about ten times the size of the same table as text
+    with ZipFile(file) as packed:  # the limit is on its unpacked size
         if sum(member.file_size for member in packed.infolist()) > MOST_MEGABYTES * 10**6:
             raise _too_large(file)
     sheets = []
     with pd.ExcelFile(file, engine_kwargs={"read_only": False, "data_only": True}) as workbook:
         for name in workbook.sheet_names:
-            cells = pd.read_excel(workbook, name, header=None, dtype=str, na_filter=False).to_numpy(
-                copy=True
-            )
+            table = pd.read_excel(workbook, name, header=None, dtype=str, na_filter=False)
+            cells = table.to_numpy(copy=True)
             if len(cells) > MOST_ROWS + 1:
                 raise _too_large(file)
             for merged in workbook.book[name].merged_cells.ranges:  # such as one id for three rows
-                column = cells[
-                    merged.min_row - 1 : merged.max_row, merged.min_col - 1 : merged.min_col
-                ]
+                left, top, _, bottom = merged.bounds
+                column = cells[top - 1 : bottom, left - 1 : left]
                 column[:] = column[:1]
             sheets.append(Sheet(str(name), cells[:, :MOST_COLUMNS].tolist()))
     return sheets
 
 
 def _cells(text: str) -> Cells:
-    """By the delimiter that parts the most lines, and the header among them. Decimal commas and
-    semicolons in notes do not reach that."""
+    """By the delimiter that parts the most lines. A comma loses a tie: it may be a decimal one."""
 
     def rows(mark: str) -> Iterator[list[str]]:
         return csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True)
