@@ -176,7 +176,9 @@ def adaptation_answer(adaptation: Adaptation) -> list[str]:
             f"It saves {gain[0]:+.2f} to {gain[1]:+.2f} grades of mean error (95% interval)."
         )
     if absent := [grade for grade in adaptation.photos.grades if grade not in set(before["label"])]:
-        lines.append(f"You gave no photo of {' or '.join(absent)}, so it moves with its neighbour.")
+        lines.append(
+            f"You gave no photo of {' or '.join(absent)}, so it moves with its neighbours."
+        )
     if ungraded := len(adaptation.photos.table) - len(before):
         lines.append(f"{ungraded:,} more got no grade. Adapting does not change what is refused.")
     return lines

@@ -27,22 +27,19 @@ class Examples(NamedTuple):
 
 
 def fitted(weight: np.ndarray, examples: Examples) -> np.ndarray:
-    """The new `weight`. A grade with no examples moves with the nearest one that has some, so
-    that the line between the two stays where it was."""
-    grades, (present, place) = weight.shape[1], np.unique(examples.y, return_inverse=True)
-    nearest = np.abs(np.arange(grades) - present[:, None]).argmin(axis=0)
-    follows = np.eye(len(present))[:, nearest]  # from the present grades to all
+    """The new `weight`. A grade with no examples changes as its neighbours do, so that it keeps
+    its place between them or beside them."""
+    grades, present = weight.shape[1], np.unique(examples.y)
+    follows = np.array([np.interp(range(grades), present, each) for each in np.eye(len(present))])
     projection = _projection(examples.features, grades)
-    inputs = examples.features @ projection
-    # So each present grade stands for its followers too.
-    before = np.log(softmax(examples.features @ weight, axis=1).clip(1e-30) @ follows.T)
+    inputs, before = examples.features @ projection, examples.features @ weight
     # The grades count equally, however many photos the user happened to take of each.
-    shares = len(place) / len(present) / np.bincount(place)[place, None]
-    targets = np.eye(len(present))[place]
+    shares = len(inputs) / len(present) / np.bincount(examples.y)[examples.y, None]
+    targets = np.eye(grades)[examples.y]
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        log_p = log_softmax(before + inputs @ flat.reshape(-1, len(present)), axis=1)
-        gradient = inputs.T @ (shares * (np.exp(log_p) - targets))
+        log_p = log_softmax(before + inputs @ flat.reshape(-1, len(present)) @ follows, axis=1)
+        gradient = inputs.T @ (shares * (np.exp(log_p) - targets)) @ follows.T
         return flat @ flat / 2 - (shares * targets * log_p).sum(), flat + gradient.ravel()
 
     start = np.zeros(inputs.shape[1] * len(present))
