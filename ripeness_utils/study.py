@@ -198,6 +198,11 @@ class Study(Settings):
             variants[name] = self.model_copy(update={"recipe": recipe, "heads": heads, "cells": {}})
         return variants or {"": self}
 
+    def source_title(self, name: str) -> str:
+        """What a reader sees. Files keep the name."""
+        source = self.sources.get(name) or self.others.get(name)
+        return source.title if source and source.title else name
+
     @property
     def hidden_from_locator(self) -> list[str]:
         return [name for name, source in self.sources.items() if not source.teaches_locator]

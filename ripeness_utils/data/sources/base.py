@@ -71,6 +71,7 @@ def stem_in(root: Path, photo: Path) -> str:
 
 
 class Source(Settings):
+    title: str = ""  # what the report calls it
     about: str = ""
     credit: str = ""
     terms: str = ""
