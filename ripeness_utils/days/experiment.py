@@ -10,6 +10,7 @@ import pandas as pd
 from ..common.cache import cached_array, digest
 from ..common.code import read_code
 from ..common.threads import chunks, in_threads
+from ..common.words import days
 from ..evaluation.ensemble import Ensemble
 from ..metrics import MIN_FRUIT, paired_interval
 from .cues import predict_with_cues
@@ -118,7 +119,7 @@ class DaysExperiment:
         off = errors(rows, "days")
         error = np.nanmax([off.mean(), off[rows["split"] != "train"].mean()])
         if study.days and error > (limit := study.days.tolerance or np.inf):
-            return f"an error of {error:.1f} days is over the study's tolerance of {limit:g}"
+            return f"an error of {days(error)} days is over the study's tolerance of {limit:g}"
         if rows["covered"].mean() < LEAST_COVERAGE:
             return "their interval misses the truth too often"
         return ""

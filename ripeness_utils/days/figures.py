@@ -1,5 +1,7 @@
 """Ripeness against time, and how well the days that are left can be told."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 import seaborn as sns
 from IPython.display import HTML
@@ -9,14 +11,14 @@ from pandas.io.formats.style import Styler
 
 from ..common.head_names import head_title
 from ..common.html import say, show, table
-from ..common.words import counted
+from ..common.words import DAYS, SHARE, counted, share
 from ..data.dataset import Dataset
 from ..evaluation.results import Results
 from ..plots import BLUE, GREY, legend_below, new_axes
 from . import ageing
 from .experiment import AHEAD, DaysExperiment, errors
 from .series import days_left
-from .summaries import storage_name
+from .summaries import ahead, stored
 
 WAYS = {
     "by_storage": "Storage alone",
@@ -36,10 +38,10 @@ def series(data: Dataset) -> Styler:
             took = each.loc[each["known"] & (each["left"] > 0), "left"]
             rows.append(
                 {"event": f"Days to {event}: the first day at {grade} or later"}
-                | {"Storage": f"{fruit}, {storage_name(storage)}", "Fruit": len(each)}
+                | {"Storage": f"{fruit} {stored(storage)}", "Fruit": len(each)}
                 | {"Censored": (~each["known"]).sum()}
                 | {
-                    "Days that the others took": f"{took.min():g} to {took.max():g}"
+                    "Days taken, where known": f"{took.min():g} to {took.max():g}"
                     if len(took)
                     else ""
                 }
@@ -60,16 +62,21 @@ def sides(results: Results, days: pd.DataFrame) -> Styler | HTML:
     frame = rows.rename_axis("Head").reset_index()
     return table(
         frame,
-        f"Accuracy on {tested['series'].nunique()} test fruit, as a mean over seeds",
-        "{:.1%}",
+        f"Accuracy on {tested['series'].nunique()} test fruit{_over_seeds(tested)}",
+        SHARE,
     )
+
+
+def _over_seeds(days: pd.DataFrame) -> str:
+    seeds = days["seed"].nunique()
+    return f", as a mean over {seeds} seeds" if seeds > 1 else ""
 
 
 def trajectories(days: pd.DataFrame, grades: list[str]) -> Axes:
     """Of one run's and one storage's rows of `ageing.by_day`."""
     days = days.assign(day=days["day"] - days.groupby("series")["day"].transform("min"))
-    storage, head = storage_name(days["storage"].iloc[0]), head_title(days["head"].iloc[0])
-    title = f"Storage {storage}: the scores of {days['series'].nunique()} fruit, by {head}"
+    storage, head = stored(days["storage"].iloc[0]), head_title(days["head"].iloc[0])
+    title = f"The scores of {days['series'].nunique()} fruit kept {storage}, by {head}"
     ax = new_axes(title, "Days since the first photo", "Score", height=3.1)
     sns.lineplot(
         days,
@@ -93,15 +100,15 @@ def trajectories(days: pd.DataFrame, grades: list[str]) -> Axes:
 def rises(days: pd.DataFrame) -> Styler | HTML:
     scores = ageing.rises(days)
     if scores.empty:
-        return say("No held-out fruit was photographed on three days.")
+        return say("No held-out fruit has three days of photos and a score that changes.")
     formats = {
         "Rank correlation with the day": "{:.2f}",
-        "Steps that fall": "{:.0%}",
-        "By over a quarter grade": "{:.0%}",
+        "Steps that fall": SHARE,
+        "Steps that fall by over a quarter grade": SHARE,
     }
     rows = scores.set_axis(list(formats), axis=1).rename(index=head_title).reset_index(names="Head")
     return table(
-        rows, "Does the score rise as a fruit ages? Means over held-out fruit and seeds", formats
+        rows, f"How the score of a held-out fruit follows its age{_over_seeds(days)}", formats
     )
 
 
@@ -111,10 +118,10 @@ def scores(experiment: DaysExperiment) -> Styler | HTML:
         return show()
     subsets = {"All": photos}
     if len(experiment.storages) > 1:
-        subsets |= {storage_name(str(name)): rows for name, rows in photos.groupby("storage")}
-    if len(subsets) > 3:  # the slowest storage has the largest errors, and hides the others'
+        subsets |= {stored(str(name)): rows for name, rows in photos.groupby("storage")}
+    if len(subsets) > 3:  # errors grow with the wait, so the slowest storage can hide the others
         slowest = photos.groupby("storage")["left"].mean().idxmax()
-        subsets[f"All but {storage_name(slowest)}"] = photos[photos["storage"] != slowest]
+        subsets[f"not {stored(slowest)}"] = photos[photos["storage"] != slowest]
     columns = {name: _column(rows) for name, rows in subsets.items()}
     frame = pd.DataFrame(columns).rename_axis("Mean error in days").reset_index()
     how = "test fruit" if experiment.set_aside.any() else "fruit, left out in turn"
@@ -126,17 +133,38 @@ def scores(experiment: DaysExperiment) -> Styler | HTML:
 
 
 def _column(photos: pd.DataFrame) -> dict[str, str]:
-    return {name: f"{errors(photos, way).mean():.2f}" for way, name in WAYS.items()} | {
-        "Its 90% interval holds": f"{photos['covered'].mean():.0%}",
-        "Its width in days": f"{(photos['latest'] - photos['soonest']).mean():.1f}",
+    return {name: DAYS.format(errors(photos, way).mean()) for way, name in WAYS.items()} | {
+        "Its 90% interval holds": share(photos["covered"].mean()),
+        "Its width in days": DAYS.format((photos["latest"] - photos["soonest"]).mean()),
     }
+
+
+def summary(experiments: Sequence[DaysExperiment]) -> Styler | HTML:
+    ways = {
+        "days": "With the photo",
+        "by_grade": "With its true grade",
+        "by_storage": "With neither",
+    }
+    rows = [
+        {"event": f"Until the {each.fruit} is {each.event}", "Kept": stored(str(storage))}
+        | {name: errors(photos, way).mean() for way, name in ways.items()}
+        for each in experiments
+        for storage, photos in ahead(each).groupby("storage")
+    ]
+    if not rows:
+        return show()
+    caption = "By how many days a prediction is off on average, given how the fruit is kept"
+    return table(pd.DataFrame(rows), caption, DAYS, sections="event")
 
 
 def predicted_against_true(experiment: DaysExperiment) -> Axes:
     photos = experiment.tested.query("known")
     counts = photos.assign(left=photos["left"].clip(lower=0)).value_counts(["left", "days"])
-    title = f"Days to {experiment.event} for {experiment.fruit}. A larger dot is more photos"
-    ax = new_axes(title, "True days", "Predicted days", height=3.4)
+    title = (
+        f"Days until the {experiment.fruit} is {experiment.event}. A larger dot is more photos, "
+        "and those on the line are right"
+    )
+    ax = new_axes(title, "Days that it took", "Days predicted from the photo", height=3.4)
     ax.axline((0, 0), slope=1, color=GREY, linestyle=":")
     dots = {"sizes": (8, 150), "color": BLUE, "alpha": 0.6, "linewidth": 0, "legend": False}
     sns.scatterplot(counts.reset_index(), x="left", y="days", size="count", ax=ax, **dots)
