@@ -1,5 +1,7 @@
 """What a grader makes of a user's photos: sentences, tables, charts and pictures."""
 
+from collections.abc import Callable
+
 import pandas as pd
 import seaborn as sns
 from IPython.display import HTML
@@ -8,7 +10,8 @@ from pandas.io.formats.style import Styler
 
 from .. import plots
 from ..common.html import figure, say, show, table
-from ..common.words import counted
+from ..common.words import SHARE, counted, gap, listed, score, share
+from ..data.dataset import fruit_or_groups
 from ..data.gallery import tile
 from ..evaluation.calibration import COVERAGE
 from ..metrics import MIN_FRUIT, measure, paired_interval
@@ -17,6 +20,7 @@ from .grading import GradedPhotos
 
 MEANS = {"accuracy": "right", "mae": "error", "coverage": "covered"}
 MOST_CHARTS, MOST_PICTURES = 8, 12
+GROUPS = "Without fruit ids, photos that look alike or were taken seconds apart count as one fruit."
 
 
 def metrics(photos: GradedPhotos, scored: pd.DataFrame) -> dict[str, float]:
@@ -34,40 +38,49 @@ def metrics(photos: GradedPhotos, scored: pd.DataFrame) -> dict[str, float]:
     }
 
 
-def _with_interval(row: dict[str, float], name: str, style: str) -> str:
-    value, low, high = (format(row[name + end], style) for end in ("", "_low", "_high"))
-    return value if pd.isna(row[f"{name}_low"]) else f"{value} ({low} to {high})"
+def _with_interval(row: dict[str, float], name: str, style: Callable[[float], str]) -> str:
+    """Resampling photos that all fare alike gives an interval of no width, which is no evidence."""
+    value, low, high = (row[name + end] for end in ("", "_low", "_high"))
+    return f"{style(value)} ({style(low)} to {style(high)})" if low < high else style(value)
 
 
 def answer(photos: GradedPhotos) -> list[str]:
     scored = photos.scored
     row, lean = metrics(photos, scored), (scored["predicted"] - scored["y"]).mean()
-    units = f"{row['n_fruit']:,} fruit" if photos.has_ids else counted(int(row["n_fruit"]), "group")
     lines = [
-        f"The grader agrees with your label for {_with_interval(row, 'accuracy', '.0%')} of the "
+        f"The grader agrees with your label for {_with_interval(row, 'accuracy', share)} of the "
         f"{counted(len(scored), 'photo')} that it grades.",
-        f"On average it is {_with_interval(row, 'mae', '.2f')} grades off. That is its mean "
-        f"absolute error (MAE). {row['severe_rate']:.0%} are two or more grades off.",
-        f"The grades that it calls plausible include yours for "
-        f"{_with_interval(row, 'coverage', '.0%')}. It aims at {COVERAGE:.0%}, and "
-        f"names {scored['plausible'].str.split('|').str.len().mean():.1f} grades on average.",
-        f"The brackets are 95% intervals over {units}."
-        if row["n_fruit"] >= MIN_FRUIT
-        else f"There are no intervals: those take {MIN_FRUIT} fruit, and this has {units}.",
+        f"On average it is {_with_interval(row, 'mae', score)} grades off. That is its mean "
+        f"absolute error (MAE). {share(row['severe_rate'])} of the photos are two or more off.",
+        f"It also lists the grades that it finds plausible, "
+        f"{scored['plausible'].str.split('|').str.len().mean():.2f} on average. Yours is among "
+        f"them for {_with_interval(row, 'coverage', share)}, where it aims at {COVERAGE:.0%}.",
+        _about_intervals(photos),
     ]
     if ungraded := len(photos.table) - len(scored):
         lines.insert(
             1,
-            f"It gives no grade to {ungraded:,} more. Counted as wrong, they bring that down to "
-            f"{scored['right'].sum() / len(photos.table):.0%}.",
+            f"It gives no grade to {ungraded:,} more. With those counted as wrong, it agrees for "
+            f"{share(scored['right'].sum() / len(photos.table))}.",
         )
     if abs(lean) > max(row["mae"] / 2, 0.1):
-        side = "later" if lean > 0 else "earlier"
+        end = photos.grades[-1 if lean > 0 else 0]
         lines.append(
-            f"Its mistakes lean one way: it puts fruit {abs(lean):.2f} grades {side} on the scale "
-            "than you do. `ripeness adapt` can learn such a difference."
+            f"Its mistakes lean one way: on average it puts fruit {score(abs(lean))} grades "
+            f"further towards {end} than you do. The command “ripeness adapt” may correct that."
         )
     return lines
+
+
+def _about_intervals(photos: GradedPhotos) -> str:
+    count = photos.scored["group"].nunique()
+    units = fruit_or_groups(count, photos.has_ids)
+    sentence = (
+        f"Any brackets are 95% intervals, over {units}."
+        if count >= MIN_FRUIT
+        else f"There are no intervals: those take {MIN_FRUIT} fruit, and this has {units}."
+    )
+    return sentence if photos.has_ids else f"{sentence} {GROUPS}"
 
 
 def by_grade(photos: GradedPhotos) -> Styler:
@@ -85,11 +98,16 @@ def by_grade(photos: GradedPhotos) -> Styler:
     rows = rows.fillna({"Graded": 0}).dropna(axis=1, how="all").rename_axis("Your label")
     formats = {
         "Graded": "{:,.0f}",
-        "Agreed": "{:.0%}",
-        "Plausible": "{:.0%}",
+        "Agreed": SHARE,
+        "Plausible": SHARE,
         "Median hue": "{:.0f}°",
     }
-    return table(rows.reset_index(), "Each of your grades", formats)
+    caption = "How often the grader gives each of your grades, and how often it finds it plausible"
+    if "Median hue" in rows:
+        caption += (
+            ". Hue is the peel's CIELAB hue angle: about 40° is red, 90° yellow and 120° green"
+        )
+    return table(rows.reset_index(), caption, formats)
 
 
 def refusals(photos: GradedPhotos) -> HTML:
@@ -107,7 +125,7 @@ def refusals(photos: GradedPhotos) -> HTML:
 def worst_mistakes(photos: GradedPhotos) -> HTML:
     wrong = photos.scored.query("error > 0").sort_values(["error", "confidence"], ascending=False)
     if wrong.empty:
-        return say("The grader agrees with every label.")
+        return say("The grader agrees with you on every photo that it grades.")
     wrong = wrong.drop_duplicates("group")
     return show(
         figure(f"One for each fruit, the furthest off first{_first(wrong)}", _tiles(photos, wrong))
@@ -123,7 +141,7 @@ def _tiles(photos: GradedPhotos, rows: pd.DataFrame) -> list:
     for place, row in rows[:MOST_PICTURES].to_dict("index").items():
         lines = [row["name"], f"you: {row['label']}"]
         if row["status"] == "graded":
-            lines.append(f"grader: {row['grade']}, {row['confidence']:.0%} sure")
+            lines.append(f"grader: {row['grade']}, {share(row['confidence'])} sure")
         picture = photos.pictures[int(str(place))] or row["path"]
         tiles.append(tile(picture, lines, colours[row["label"]]))
     return tiles
@@ -155,33 +173,38 @@ def against_score(photos: GradedPhotos) -> list[Axes]:
 
 
 def adaptation_answer(adaptation: Adaptation) -> list[str]:
-    before, after = adaptation.photos.scored, adaptation.after
+    photos, before, after = adaptation.photos, adaptation.photos.scored, adaptation.after
     change = (
-        f"from {before['right'].mean():.0%} to {after['right'].mean():.0%} of "
+        f"from {share(before['right'].mean())} to {share(after['right'].mean())} of "
         f"{counted(len(before), 'photo')}"
     )
     gain = adaptation.gain()
     verdict = "helps" if gain and gain[0] > 0 else "seems to help"
     lines = [
         f"Adapting {verdict}: agreement with your labels goes {change}, and the mean error from "
-        f"{before['error'].mean():.2f} to {after['error'].mean():.2f} grades."
+        f"{score(before['error'].mean())} to {score(after['error'].mean())} grades."
         if adaptation.helps
         else f"Adapting does not clearly help: agreement would go {change}. So the grader that is "
         "saved here behaves just as the old one does.",
-        "Each fruit was graded by a fit that never saw it. The decision to keep the fit, and its "
-        "calibration, rest on these same photos, so try it on new ones too.",
+        "Each fruit was graded by a fit that never saw it. "
+        + ("" if photos.has_ids else f"{GROUPS} Other views of one fruit can flatter the fit."),
     ]
-    if gain and adaptation.helps:
+    if adaptation.helps:
         lines.append(
-            f"It saves {gain[0]:+.2f} to {gain[1]:+.2f} grades of mean error (95% interval)."
+            "The choice to keep the fit rests on these same photos, so try it on new ones too."
         )
-    if absent := [grade for grade in adaptation.photos.grades if grade not in set(before["label"])]:
-        lines.append(
-            f"You gave no photo of {' or '.join(absent)}, so it moves with its neighbours."
-        )
-    if ungraded := len(adaptation.photos.table) - len(before):
+        if gain:
+            lines.append(
+                f"It saves {gap(gain[0])} to {gap(gain[1])} grades of mean error (95% interval)."
+            )
+        if absent := [grade for grade in photos.grades if grade not in set(before["label"])]:
+            lines.append(
+                f"It had no graded photo to learn {listed(absent)} from. Such a grade moves with "
+                "its neighbours on the scale, and is untested."
+            )
+    if ungraded := len(photos.table) - len(before):
         lines.append(f"{ungraded:,} more got no grade. Adapting does not change what is refused.")
-    return lines
+    return [line.strip() for line in lines]
 
 
 def before_and_after(adaptation: Adaptation) -> pd.DataFrame:
@@ -194,10 +217,14 @@ def adaptation_table(adaptation: Adaptation) -> Styler:
     rows = [
         {"Grader": row["grader"]}
         | {
-            "Agreed": _with_interval(row, "accuracy", ".0%"),
-            "MAE": _with_interval(row, "mae", ".2f"),
+            "Agreed": _with_interval(row, "accuracy", share),
+            "Grades off": _with_interval(row, "mae", score),
         }
-        | {"Plausible": _with_interval(row, "coverage", ".0%")}
+        | {"Plausible": _with_interval(row, "coverage", share)}
         for row in map(dict, before_and_after(adaptation).to_dict("records"))
     ]
-    return table(pd.DataFrame(rows), "Before adapting, and after it by cross-validation")
+    caption = (
+        "How often the grader agrees with you, how far off it is on average, and how often your "
+        "grade is among those that it finds plausible. Any brackets are 95% intervals"
+    )
+    return table(pd.DataFrame(rows), caption)
