@@ -96,9 +96,9 @@ def test_a_finding_is_the_gap_between_the_right_cells(done):
     book = done[0]()
     accuracy = pd.read_csv(book.folder / "metrics.csv").set_index("model")["accuracy"]
     found = {finding.paper[:12]: finding for finding in check_findings(book.ablation())}
-    assert found["Cropping add"].value == pytest.approx(accuracy["boxed"] - accuracy["busy"])
-    assert found["Cropping add"].basis.startswith("boxed − busy (pasted into clutter)")
-    assert found["The autoenco"].basis.startswith("redrawn − boxed")
+    assert found["Cropping to "].value == pytest.approx(accuracy["boxed"] - accuracy["busy"])
+    assert found["Cropping to "].basis.startswith("boxed − busy (pasted into clutter)")
+    assert found["Also redrawi"].basis.startswith("redrawn − boxed")
     assert found["Scaling by t"].verdict == "not run"  # `own` and `busy` differ in more than that
 
 

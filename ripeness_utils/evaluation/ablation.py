@@ -5,8 +5,33 @@ from functools import cached_property
 
 import pandas as pd
 
+from ..metrics import grades_off
+from ..runs.run import Run
 from .comparison import PairedDifference, paired_difference
 from .results import Results, best_of
+
+UNDERTRAINED = (
+    "A network counts as undertrained unless its training loss at least halved from the first "
+    "epoch to the last, and its validation accuracy is clearly above guessing."
+)
+
+
+def guessing(photos: pd.DataFrame) -> float:
+    """The accuracy of always giving the commonest grade."""
+    return max((grades_off(k, photos) == 0).mean() for k in photos["low"].unique())
+
+
+def has_learnt(losses: pd.Series, accuracy: float, validation: pd.DataFrame) -> bool:
+    """To beat a network that has not learnt says nothing about its recipe, only its schedule."""
+    guess = guessing(validation)
+    standard_error = (guess * (1 - guess) / len(validation)) ** 0.5
+    return bool(losses.iloc[-1] <= losses.iloc[0] / 2 and accuracy > guess + 2 * standard_error)
+
+
+def _run_has_learnt(run: Run) -> bool:
+    history, kept = run.history(), run.record()["kept_epoch"]
+    accuracy = history["val_accuracy"].iloc[kept - 1]
+    return has_learnt(history["train_loss"], accuracy, run.inputs.data.split("val"))
 
 
 @dataclass(frozen=True)
@@ -23,6 +48,14 @@ class Ablation:
             name: r.validation.loc[r.chosen].mean() for name, r in (real or self.variants).items()
         }
         return best_of(pd.DataFrame(scores).T)
+
+    def undertrained(self, head: str, *variants: str) -> list[str]:
+        """Those of these variants in which a run of this head has not learnt."""
+        return [
+            name
+            for name in dict.fromkeys(variants)
+            if not all(_run_has_learnt(r) for r in self.variants[name].runs if r.head == head)
+        ]
 
     def metrics(self) -> pd.DataFrame:
         rows = pd.concat((each.metrics() for each in self.variants.values()), ignore_index=True)

@@ -6,11 +6,11 @@ from pandas.io.formats.style import Styler
 
 from ..common.head_names import head_title
 from ..common.html import say, table
-from ..common.words import counted
+from ..common.words import GAP, SCORE, counted, few, in_100, listed, score, share
 from ..data.dataset import fruit_count
-from .ablation import Ablation
-from .comparison import accuracy_text
-from .summaries import evidence, verdict
+from .ablation import Ablation, guessing
+from .comparison import PairedDifference, accuracy_text
+from .summaries import evidence
 
 TOO_FEW = "A comparison needs two finished variants with a head and a seed in common."
 
@@ -18,7 +18,7 @@ TOO_FEW = "A comparison needs two finished variants with a head and a seed in co
 def what_was_run(ablation: Ablation) -> Styler:
     rows = []
     for name, results in ablation.variants.items():
-        runs = results.histories.groupby(["head", "seed"])
+        runs = results.histories.groupby(["head", "seed"], sort=False)
         first, last = runs["train_loss"].agg(["first", "last"]).iloc[0]
         rows.append(
             {
@@ -30,7 +30,10 @@ def what_was_run(ablation: Ablation) -> Styler:
                 "Seconds": runs["seconds"].sum().mean(),
             }
         )
-    caption = "Epochs and seconds per run, and one run's training loss in its first and last epoch"
+    caption = (
+        "What each variant changes. Epochs and seconds are means per run, and the training loss is "
+        "that of the first run, in its first and last epoch"
+    )
     return table(pd.DataFrame(rows), caption, "{:,.0f}", words=["Change"])
 
 
@@ -48,32 +51,44 @@ def scores(ablation: Ablation) -> Styler:
     for name, results in ablation.variants.items():
         means = results.metrics().groupby(["test_set", "head"]).mean(numeric_only=True)
         for head in results.heads:
-            scored = means.loc[results.test_sets[0], head]
+            notes = ["pasted into clutter"] if results.study.recipe.clutter else []
+            if ablation.undertrained(head, name):
+                notes.append("undertrained")
             rows.append(
                 {
-                    "Variant": f"{name} (in clutter)" if results.study.recipe.clutter else name,
-                    "Head": head_title(head),
-                    "Validation MAE": results.validation.loc[head, "mae"].mean(),
-                    "Test accuracy": accuracy_text(results, head),
-                    "Test MAE": scored["mae"],
+                    "Variant": f"{name} ({', '.join(notes)})" if notes else name,
+                    "Last layer": head_title(head),
+                    "Right, in the test": accuracy_text(results, head),
+                    "Grades off, in the test": means.loc[results.test_sets[0], head]["mae"],
+                    "Grades off, in validation": results.validation.loc[head, "mae"].mean(),
                 }
             )
     photos = results.data.split(results.test_sets[0])
-    commonest = photos["y"].value_counts(normalize=True).max()
     caption = (
-        f"Every variant on {counted(len(photos), 'test photo')} of {fruit_count(photos)}, with 95% "
-        f"intervals. Always giving the commonest grade scores {commonest:.0%}"
+        f"How often each way of training gives the right grade, on {counted(len(photos), 'photo')} "
+        f"of {fruit_count(photos)} (with 95% intervals), and how many grades off it is on average. "
+        f"Always giving the commonest grade is right for {share(guessing(photos))}"
     )
-    return table(pd.DataFrame(rows), caption, words=["Head"])
+    return table(pd.DataFrame(rows), caption, SCORE, words=["Last layer"])
+
+
+def verdict(ablation: Ablation, head: str, pair: PairedDifference) -> str:
+    if undertrained := ablation.undertrained(head, pair.first, pair.second):
+        return f"Undecided: {listed(undertrained)} undertrained"
+    if pair.interval is None:
+        return "Too few fruit to tell"
+    if pair.winner is None:
+        return "No detectable difference"
+    return f"{pair.winner} {'is' if pair.identified and pair.seeds > 1 else 'seems'} better"
 
 
 def differences(ablation: Ablation) -> Styler | HTML:
     rows = [
         (
-            f"{d.first} − {d.second}, on “{d.test_set}”",
+            f"{d.first} − {d.second}{_where(ablation, d)}",
             head_title(head),
             d.difference,
-            verdict(d),
+            verdict(ablation, head, d),
             evidence(d),
         )
         for head, d in ablation.differences
@@ -81,29 +96,68 @@ def differences(ablation: Ablation) -> Styler | HTML:
     if not rows:
         return say(TOO_FEW)
     frame = pd.DataFrame(rows, columns=["pair", "Head", "MAE gap", "Verdict", "95% interval"])
-    caption = "Each variant's MAE less its baseline's. Below zero, the variant is better"
-    return table(frame, caption, "{:+.3f}", sections="pair", words=["Verdict", "95% interval"])
+    caption = "Each variant's MAE less its baseline's. Below zero, the variant's is lower"
+    return table(frame, caption, GAP, sections="pair", words=["Verdict", "95% interval"])
+
+
+def _where(ablation: Ablation, pair: PairedDifference) -> str:
+    return f", on “{pair.test_set}”" if ablation.variants[pair.first].test_sets[1:] else ""
+
+
+def _fair(ablation: Ablation) -> list[tuple[str, PairedDifference]]:
+    """The comparisons in which both variants have learnt."""
+    return [
+        (head, pair)
+        for head, pair in ablation.differences
+        if not ablation.undertrained(head, pair.first, pair.second)
+    ]
+
+
+def choice(ablation: Ablation) -> str:
+    pasted = [results.study.recipe.clutter for results in ablation.variants.values()]
+    among = counted(len(pasted), "variant")
+    if any(pasted) and not all(pasted):
+        among = f"the {counted(pasted.count(False), 'variant')} on photos that were not pasted"
+    head = head_title(ablation.variants[ablation.chosen].chosen)
+    return f"Of {among}, validation chooses {ablation.chosen}, with the head {head}."
 
 
 def answer(ablation: Ablation) -> list[str]:
-    chosen, found = ablation.variants[ablation.chosen], ablation.differences
+    found, fair = ablation.differences, _fair(ablation)
     if not found:
         return [TOO_FEW]
-    clear = [(head, d) for head, d in found if d.winner]
-    measured = sum(d.interval is not None for _, d in found)
-    lines = [
-        f"Of {counted(len(ablation.variants), 'variant')}, validation chooses {ablation.chosen}, "
-        f"with the head {head_title(chosen.chosen)}."
-    ]
-    for head, d in clear:
-        beaten = d.first if d.winner == d.second else d.second
-        lines.append(
-            f"With {head_title(head)} on “{d.test_set}”, {verdict(d)} than {beaten}: its MAE is "
-            f"lower by {abs(d.difference):.3f}."
-        )
+    lines = [choice(ablation)]
+    for head, d in fair:
+        if d.winner:
+            lines.append(
+                f"With {head_title(head)}{_where(ablation, d)}, {verdict(ablation, head, d)} than "
+                f"{d.first if d.winner == d.second else d.second}: its MAE is lower by "
+                f"{score(abs(d.difference))}."
+            )
     total = counted(len(found), "paired comparison")
-    if unclear := measured - len(clear):
+    if unclear := sum(d.interval is not None and not d.winner for _, d in fair):
         lines.append(f"No difference can be detected in {unclear} of {total}.")
-    if unmeasured := len(found) - measured:
+    if unmeasured := sum(d.interval is None for _, d in fair):
         lines.append(f"There are too few test fruit for an interval in {unmeasured} of {total}.")
+    if unfair := len(found) - len(fair):
+        names = (n for head, d in found for n in ablation.undertrained(head, d.first, d.second))
+        lines.append(
+            f"An undertrained variant leaves {unfair} of {total} undecided: "
+            f"{few(dict.fromkeys(names))}."
+        )
     return lines
+
+
+def abstract(ablation: Ablation) -> list[str]:
+    """One sentence, or none where the chapter on the paper sums the variants up."""
+    found, chosen = ablation.differences, ablation.variants[ablation.chosen]
+    if not found or "09_paper" in chosen.study.extras:
+        return []
+    runs = chosen.metrics().loc[lambda t: t["chosen"] & (t["test_set"] == chosen.test_sets[0])]
+    clear = sum(bool(pair.winner) for _, pair in _fair(ablation))
+    return [
+        f"Of {len(ablation.variants)} ways to train the network, the one that was kept "
+        f"(“{ablation.chosen}”) is right for {in_100(runs['accuracy'].mean())}, and "
+        f"{clear or 'none'} of {counted(len(found), 'comparison')} between them gave a clear "
+        "winner."
+    ]

@@ -5,18 +5,22 @@ Variants are paired by their recipes, not by their names, so no override can mis
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ..common.words import counted
+from ..common.head_names import head_title
+from ..common.words import SCORE, SHARE, counted, score, share
 from ..evaluation.ablation import Ablation
 from ..evaluation.comparison import errors_by_seed
 from ..evaluation.insight import principal_components, spreads
 from ..evaluation.results import Results
 from ..locate.annotated import CLUTTERED, PLAIN
+from ..locate.figures import set_title
 from ..metrics import fruit_interval, paired_interval
+from ..study import Study
 
 CLEAR_GAIN = 0.02  # in accuracy
 WORKS = 0.7  # mask IoU
@@ -36,15 +40,32 @@ class Check:
     below: float = np.inf  # ... and below this
     style: str = "{:.2f}"
     basis: str = ""
+    undertrained: tuple[str, ...] = ()  # the variants that it rests on, and that have not learnt
 
     @property
     def verdict(self) -> str:
         if np.isnan(self.value):
             return "not run"
+        if self.undertrained:
+            return "undecided"
         low, high = self.interval or (-np.inf, np.inf)
         if self.above < low and high < self.below:
             return "confirmed"
         return "contradicted" if high < self.above or low > self.below else "undecided"
+
+
+def verdicts(found: list[Check]) -> dict[str, str]:
+    """By finding. One with several checks is confirmed only if all of them are."""
+    each: dict[str, set[str]] = {}
+    for check in found:
+        each.setdefault(check.paper, set()).add(check.verdict)
+    return {paper: _together(own) for paper, own in each.items()}
+
+
+def _together(verdicts: set[str]) -> str:
+    if len(verdicts) == 1:
+        return next(iter(verdicts))
+    return "contradicted" if "contradicted" in verdicts else "undecided"
 
 
 def check_findings(ablation: Ablation, canny: pd.DataFrame | None = None) -> list[Check]:
@@ -54,35 +75,39 @@ def check_findings(ablation: Ablation, canny: pd.DataFrame | None = None) -> lis
         pairs = _pairs(ablation, first, second, varied)
         return _accuracy_gap(ablation, pairs, Check(paper, measure, above=0, style=POINTS))
 
-    worst, own = "Scaling by the data set's own statistics is worst", "scaling == 'dataset'"
+    worst, own = "Scaling by the photos' own mean and spread is worst", "scaling == 'dataset'"
     plain, vgg16 = "not autoencoder and ", "network == 'vgg16' and not autoencoder and "
     taught = vgg16 + "pretrained and scaling == 'backbone'"
     untaught = "not pretrained and scaling == 'centred'"
     boxed = "background == 'mask_rcnn' and cut == 'box'"
     autoencoders = lead(
-        "The autoencoders bring no clear gain",
-        f"Their lead over the plain networks; a clear one is {CLEAR_GAIN:.0%}",
+        "Also redrawing the photo brings no clear gain",
+        f"The autoencoders' lead over the plain networks; a clear one is {share(CLEAR_GAIN)}",
         "autoencoder", "not autoencoder", "autoencoder",
     )  # fmt: skip
     return [
         lead(worst, "Lead of (x − 127.5)/255 over it", "scaling == 'centred'", own, "scaling"),
         lead(worst, "Lead of ImageNet's over it", "scaling == 'backbone'", own, "scaling"),
-        lead("Small defects vanish below 224 pixels", "Lead of 224 over smaller sizes",
+        lead("Photos of 224 pixels beat smaller ones", "Lead of 224 over smaller sizes",
              "image_size == 224", "image_size < 224", "image_size"),
-        lead("Pretraining adds 2.2 points to VGG16", "Its lead over VGG16 from scratch",
+        lead("Pretraining on other photos helps VGG16",
+             "Its lead over VGG16 from scratch; the paper's is 2.2%",
              taught, untaught, "pretrained", "scaling"),
         _speed_up(ablation, _pairs(ablation, taught, untaught, ("pretrained", "scaling"))),
-        lead("Without cropping, VGG16 leads ResNet34 by 1.7 points", "Its lead, both pretrained",
+        lead("Without cropping, the network VGG16 beats ResNet34",
+             "Its lead, both pretrained; the paper's is 1.7%",
              vgg16 + "pretrained and background == 'none'", "network == 'resnet34'", "network"),
-        *_canny(canny),
-        lead("Cropping adds 0.7 to 2.6 points", "Lead of Mask R-CNN's box over the whole frame",
+        *_canny(canny, ablation.variants[ablation.chosen].study),
+        lead("Cropping to the fruit helps",
+             "Lead of Mask R-CNN's box over the whole frame; the paper's is 0.7% to 2.6%",
              plain + boxed, "background == 'none'", "background"),
-        lead("The box does better than the exact mask", "Its lead",
+        lead("A box around the fruit beats its exact outline", "Its lead",
              plain + boxed, "cut == 'splash'", "cut"),
         replace(autoencoders, above=-np.inf, below=CLEAR_GAIN),
-        lead("The VGG autoencoders beat Albu34Clf", "Their lead",
+        lead("Of the networks that redraw, VGG beats ResNet34",
+             "Lead of Ternaus11Clf and Ternaus16Clf over Albu34Clf",
              "autoencoder and network in ('vgg11', 'vgg16')", "network == 'resnet34'", "network"),
-        *_insight(ablation.variants[ablation.chosen]),
+        *_insight(ablation),
     ]  # fmt: skip
 
 
@@ -125,14 +150,15 @@ def _accuracy_gap(ablation: Ablation, pairs: list[tuple[str, str]], finding: Che
         value=gaps.to_numpy().mean(),
         interval=paired_interval(gaps, gaps.index.get_level_values("group")),
         basis=f"{compared}, {counted(gaps.shape[1], 'seed')}",
+        undertrained=tuple(ablation.undertrained("ce", *chain(*pairs))),
     )
 
 
 def _speed_up(ablation: Ablation, pairs: list[tuple[str, str]]) -> Check:
     finding = Check(
-        "Pretraining is about four times faster",
+        "Pretraining makes training much faster",
         "Time to the best validation accuracy, from scratch over pretrained, in runs that stopped "
-        f"by themselves; the bar is {FASTER}",
+        f"by themselves; the paper's is about 4, and the bar is {FASTER}",
         above=FASTER,
         style="{:.1f}",
     )
@@ -142,9 +168,11 @@ def _speed_up(ablation: Ablation, pairs: list[tuple[str, str]]) -> Check:
         [run for run in ablation.variants[variant].runs if run.head == "ce"] for variant in pairs[0]
     ]
     if any(len(run.history()) == run.recipe.epochs for runs in both for run in runs):
-        return finding  # cut short, so its best may have been still to come
+        return replace(finding, basis="a run was cut short, so its best may have been to come")
     taught, untaught = (np.log([_seconds_to_best(run.history()) for run in runs]) for runs in both)
-    finding = replace(finding, value=np.exp(untaught.mean() - taught.mean()))
+    undertrained = tuple(ablation.undertrained("ce", *pairs[0]))
+    ratio = np.exp(untaught.mean() - taught.mean())
+    finding = replace(finding, value=ratio, undertrained=undertrained)
     if min(map(len, both)) < 2:
         return replace(finding, basis="no interval from one seed")
     low, high = np.exp(stats.ttest_ind(untaught, taught, equal_var=False).confidence_interval())
@@ -155,28 +183,26 @@ def _seconds_to_best(history: pd.DataFrame) -> float:
     return history["seconds"].cumsum()[history["val_accuracy"].idxmax()]
 
 
-def _canny(scores: pd.DataFrame | None) -> list[Check]:
-    paper, bar = "Canny works only on plain backgrounds", f"; the bar is {WORKS}"
-    plain = Check(paper, "Its mask IoU on a plain background" + bar, above=WORKS)
-    busy = Check(paper, "Its mask IoU on other backgrounds" + bar, below=WORKS)
+def _canny(scores: pd.DataFrame | None, study: Study) -> list[Check]:
+    paper, bar = "Edges find the fruit only on plain backgrounds", f"; the bar is {score(WORKS)}"
+    plain = Check(paper, "Canny's mask IoU on a plain background" + bar, above=WORKS, style=SCORE)
+    busy = Check(paper, "Canny's mask IoU on other backgrounds" + bar, below=WORKS, style=SCORE)
     if scores is None:
         return [plain, busy]
     subsets = scores[scores["set"] == PLAIN], scores[scores["set"] != PLAIN]
     return [
-        _measured(finding, rows, lambda rows: rows["mask"].mean(), _masks(rows))
+        _measured(finding, rows, lambda rows: rows["mask"].mean(), _masks(rows, study))
         for finding, rows in zip((plain, busy), subsets, strict=True)
     ]
 
 
-def _masks(scores: pd.DataFrame) -> str:
-    sets = scores["set"].unique()
-    return "; ".join(
-        f"{name} (model-labelled masks)" if name in (PLAIN, CLUTTERED) else name for name in sets
-    )
+def _masks(scores: pd.DataFrame, study: Study) -> str:
+    return "; ".join(set_title(name, study) for name in scores["set"].unique())
 
 
-def _insight(results: Results) -> list[Check]:
+def _insight(ablation: Ablation) -> list[Check]:
     """A is the first grade, B the second and C the last."""
+    results = ablation.variants[ablation.chosen]
     head = "ce" if "ce" in results.heads else results.chosen
     run, last = results.best_run(head), len(results.study.grades) - 1
     calls, points = _tested(results, head), principal_components(run)[0]
@@ -193,16 +219,23 @@ def _insight(results: Results) -> list[Check]:
                  "Share of photos confused between A and B, less that between B and C",
                  above=0, style=POINTS),
          calls, lambda rows: confused(rows, 0) - confused(rows, last - 1)),
-        (Check("C is often called B", f"Share of C called B; the bar is {OFTEN:.0%}",
-                 above=OFTEN, style="{:.1%}"),
+        (Check("C is often called B", f"Share of C called B; the bar is {share(OFTEN)}",
+                 above=OFTEN, style=SHARE),
          calls, lambda rows: (rows["predicted"][rows["y"] == last] == last - 1).mean()),
-        (Check("The first principal component follows the grade",
-                 f"Their rank correlation; the bar is {FOLLOWS}", above=FOLLOWS),
+        (Check("The network lines the photos up by grade",
+                 f"Rank correlation of grade and first principal component; the bar is {FOLLOWS}",
+                 above=FOLLOWS),
          points, lambda rows: rows["PC1"].corr(rows["y"], method="spearman")),
-        (Check("C is the most scattered", "Its spread over the widest of the others", above=1),
+        (Check("To the network, C is the most varied grade",
+                 "Its spread in two principal components, over the widest of the others", above=1),
          points, scatter),
     ]  # fmt: skip
-    return [_measured(*test, f"{run.variant or run.recipe.backbone}, {head}") for test in tests]
+    name = run.variant or run.recipe.backbone
+    undertrained = (name,) if ablation.undertrained(head, ablation.chosen) else ()
+    return [
+        replace(_measured(*test, f"{name}, {head_title(head)}"), undertrained=undertrained)
+        for test in tests
+    ]
 
 
 def _measured(

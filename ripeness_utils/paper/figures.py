@@ -1,5 +1,6 @@
 """Learning curves, the autoencoders' drawings, and the paper's findings beside ours."""
 
+import textwrap
 from collections import Counter
 
 import numpy as np
@@ -8,12 +9,13 @@ import torch
 from IPython.display import HTML
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
 from pandas.io.formats.style import Styler
 from PIL import Image
 
 from ..common.head_names import head_title
 from ..common.html import conclude, figure, say, show, table
-from ..common.words import counted, listed
+from ..common.words import counted, listed, share
 from ..data.dataset import fruit_count
 from ..data.gallery import tile
 from ..data.picks import specimens
@@ -21,25 +23,30 @@ from ..evaluation import tables
 from ..evaluation.ablation import Ablation
 from ..evaluation.comparison import accuracy_text, compare_heads
 from ..network import to_images, to_pixels
-from ..plots import learning_curves
-from .checks import Check
+from ..plots import BLUE, GREY, learning_curves, new_axes
+from .checks import POINTS, Check, verdicts
+
+MARKS = {"confirmed": (BLUE, "o"), "contradicted": ("#D55E00", "X"), "undecided": (GREY, "s")}
 
 
 def pretraining_curves(ablation: Ablation) -> list[Axes]:
-    """A chart per backbone, for the variants that differ only in where their weights start."""
+    """A chart per backbone, with its first pretrained variant and its first from scratch."""
     histories: dict[str, dict[str, pd.DataFrame]] = {}
     for results in ablation.variants.values():
         recipe, run = results.study.recipe, results.runs[0]
-        if not recipe.clutter and recipe.background == "none":
+        if not (recipe.clutter or recipe.reconstruction) and recipe.background == "none":
             start = "pretrained" if recipe.pretrained else "from scratch"
             history = run.history().assign(head=run.head, weights=start)
             histories.setdefault(recipe.backbone, {}).setdefault(start, history)
-    return [
-        learning_curves(
-            pd.concat(runs.values()), "val_accuracy", backbone, "Validation accuracy", "weights"
+    charts = []
+    for backbone, runs in histories.items():
+        title = f"{backbone.partition('.')[0]}, {listed(runs)}"
+        rows = pd.concat(runs.values())
+        charts.append(
+            learning_curves(rows, "val_accuracy", title, "Validation accuracy", "weights")
         )
-        for backbone, runs in histories.items()
-    ]
+        charts[-1].yaxis.set_major_formatter(PercentFormatter(1))
+    return charts
 
 
 def ordinal_heads(ablation: Ablation) -> Styler | HTML:
@@ -68,7 +75,8 @@ def reconstructions(ablation: Ablation, photos: bool) -> Styler | HTML:
     if not errors:
         return say("No autoencoder was trained in this study.")
     frame = pd.DataFrame(errors, columns=["Variant", "Its drawing", "The photo's mean colour"])
-    return table(frame, "Mean squared error on test photos, with pixels from 0 to 1", "{:.4f}")
+    caption = f"Mean squared error on {counted(len(pixels), 'test photo')}, with pixels from 0 to 1"
+    return table(frame, caption, "{:.4f}")
 
 
 def _redrawn(photo: np.ndarray, drawing: np.ndarray, error: torch.Tensor) -> list[Markup]:
@@ -79,13 +87,7 @@ def _redrawn(photo: np.ndarray, drawing: np.ndarray, error: torch.Tensor) -> lis
 
 
 def checks(found: list[Check]) -> Styler:
-    rows = []
-    for finding in found:
-        ours, style = "", finding.style
-        if finding.verdict != "not run":
-            span = " to ".join(map(style.format, finding.interval or ())) or "no interval"
-            ours = f"{style.format(finding.value)} ({span}); {finding.basis}".removesuffix("; ")
-        rows.append((finding.paper, finding.measure, ours, finding.verdict.replace(" ", "\u00a0")))
+    rows = [(c.paper, c.measure, _ours(c), c.verdict.replace(" ", "\u00a0")) for c in found]
     frame = pd.DataFrame(
         rows, columns=["paper", "Measure", "Here (95% interval)", "Verdict"], dtype=object
     )
@@ -94,26 +96,81 @@ def checks(found: list[Check]) -> Styler:
     )
 
 
-def tally(found: list[Check], ablation: Ablation) -> HTML:
+def _ours(check: Check) -> str:
+    if check.verdict == "not run":
+        return check.basis
+    span = " to ".join(map(check.style.format, check.interval or ())) or "no interval"
+    undertrained = f"undertrained: {listed(check.undertrained)}" if check.undertrained else ""
+    parts = f"{check.style.format(check.value)} ({span})", check.basis, undertrained
+    return "; ".join(filter(None, parts))
+
+
+def summary(found: list[Check]) -> Styler:
+    short = {check.paper for check in found if check.undertrained}
+    rows = [
+        (
+            paper,
+            f"{verdict}: too little training"
+            if verdict == "undecided" and paper in short
+            else verdict,
+        )
+        for paper, verdict in verdicts(found).items()
+    ]
+    frame = pd.DataFrame(rows, columns=["The paper finds", "Here"])
+    return table(frame, "What the paper found, and whether this study agrees", words=["Here"])
+
+
+def gaps(found: list[Check]) -> Axes | None:
+    """The checks that are a gap between two shares of the photos. Others have other units."""
+    shown = [check for check in found if check.style == POINTS and check.verdict != "not run"]
+    if not shown:
+        return None
+    title = "Gaps that the paper discusses, as measured here, with 95% intervals"
+    ax = new_axes(title, "Gap, as a share of the test photos", height=1.2 + 0.5 * len(shown))
+    ax.axvline(0, color=GREY, linestyle=":", zorder=0)
+    for row, check in enumerate(shown):
+        colour, marker = MARKS[check.verdict]
+        ax.plot(check.interval or [], [row] * len(check.interval or []), color=colour)
+        ax.plot(check.value, row, color=colour, marker=marker)
+        label = textwrap.fill(f"{check.paper}: {check.verdict}", 56)
+        place = {"transform": ax.get_yaxis_transform(), "va": "bottom", "fontsize": 8}
+        ax.text(0, row - 0.17, label, bbox={"color": "white", "pad": 0}, **place)
+    ax.set(ylim=(len(shown) - 0.6, -0.8), yticks=[], ylabel="")
+    ax.spines["left"].set_visible(False)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.locator_params("x", nbins=5)
+    return ax
+
+
+def tally(found: list[Check]) -> str:
+    counts = Counter(verdicts(found).values())
+    outcomes = {
+        "confirmed": "confirms {}",
+        "contradicted": "contradicts {}",
+        "undecided": "leaves {} undecided",
+        "not run": "does not test {}",
+    }
+    said = [words.format(counts[verdict]) for verdict, words in outcomes.items() if counts[verdict]]
+    if not counts["confirmed"]:
+        said.insert(0, "confirms none")
+    return f"Of {counts.total()} findings in the published paper, this study {listed(said)}."
+
+
+def answer(found: list[Check], ablation: Ablation) -> HTML:
     results = ablation.variants[ablation.chosen]
     photos = results.data.split(results.test_sets[0])
-    counts = Counter(finding.verdict for finding in found)
-    rest = counts.pop("not run", 0)
-    verdicts = [f"{count} {verdict}" for verdict, count in counts.most_common()]
     chosen = " with ".join(filter(None, [ablation.chosen, head_title(results.chosen)]))
-    counted_verdicts = listed(verdicts or ["none"])
-    headline = f"Of {len(found) - rest} checks on the paper's findings: {counted_verdicts}."
-    if rest:
-        headline += f" Another {rest} need variants that this run lacks."
     lines = [
-        headline,
+        tally(found),
         f"Validation chooses {chosen}, "
         f"whose test accuracy is {accuracy_text(results, results.chosen)}.",
-        f"The test has {counted(len(photos), 'photo')} of {fruit_count(photos)}, so one photo is "
-        f"{100 / len(photos):.1f} points. A gap smaller than its interval is undecided.",
+        f"The test has {counted(len(photos), 'photo')} of {fruit_count(photos)}, so one photo "
+        f"moves an accuracy by {share(1 / len(photos))}.",
     ]
-    if any(len({run.seed for run in variant.runs}) == 1 for variant in ablation.variants.values()):
+    if short := [check for check in found if check.undertrained and check.verdict == "undecided"]:
         lines.append(
-            "With one seed, the intervals leave out the luck of training, and are too narrow."
+            f"Undertrained networks stand in the way of {counted(len(verdicts(short)), 'finding')}."
         )
+    if any(len({run.seed for run in variant.runs}) == 1 for variant in ablation.variants.values()):
+        lines.append("Where there is one seed, the intervals leave out the luck of training.")
     return conclude(lines)
