@@ -1,4 +1,4 @@
-"""DaysExperiment a command or a call."""
+"""Timing a command or a call."""
 
 import statistics
 import subprocess

@@ -1,6 +1,7 @@
 """Large photos and many photos, made from a study's own."""
 
 import shutil
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,11 @@ from ripeness_utils.common.threads import in_threads
 from ripeness_utils.data.photos import open_photo
 
 DISTINCT = 20
+P3 = {
+    b"rXYZ": (0.5151, 0.2412, -0.0011),
+    b"gXYZ": (0.2920, 0.6922, 0.0419),
+    b"bXYZ": (0.1571, 0.0666, 0.7841),
+}
 
 
 def phone_photos(rows: pd.DataFrame, count: int, folder: Path, **tags: object) -> list[Path]:
@@ -30,11 +36,10 @@ def phone_photos(rows: pd.DataFrame, count: int, folder: Path, **tags: object) -
 
 
 def portrait_with_profile() -> dict[str, object]:
-    """The tags of an upright iPhone photo, with sRGB standing in for its Display P3."""
+    """The tags of an upright iPhone photo."""
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
-    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB"))
-    return {"exif": exif, "icc_profile": profile.tobytes()}
+    return {"exif": exif, "icc_profile": display_p3()}
 
 
 def many_photos(rows: pd.DataFrame, count: int, folder: Path) -> None:
@@ -57,3 +62,12 @@ def many_photos(rows: pd.DataFrame, count: int, folder: Path) -> None:
             write, enumerate(zip(picks["path"], picks["fruit"] + "/" + picks["grade"], strict=True))
         )
     )
+
+
+def display_p3() -> bytes:
+    """An iPhone's colour profile: sRGB's, with the primaries of Display P3."""
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    for tag, xyz in P3.items():
+        [start] = struct.unpack_from(">I", profile, profile.index(tag) + 4)
+        struct.pack_into(">3i", profile, start + 8, *(round(each * 2**16) for each in xyz))
+    return bytes(profile)

@@ -280,6 +280,20 @@ def _default_model() -> Path:
 
 
 @app.command()
+def page(
+    model: Model = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where it goes. Default: the model's folder.")
+    ] = None,
+) -> None:
+    """Write a saved grader as one web page, which needs no Python and no network."""
+    with _plain_errors():
+        from .web.page import write_page
+
+        typer.echo(f"Page: {write_page(model or _default_model(), out)}")
+
+
+@app.command()
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="Made if it is not there.")],
     study: Annotated[str, Option(help="The study to start from.")] = "ripeness",

@@ -84,22 +84,35 @@ class DaysPredictor:
     ) -> list[dict[str, Any]]:
         """For each photo, the columns that can be filled. `reached` is by grade."""
         told: list[dict[str, Any]] = [{} for _ in fruits]
+        shows = {spec.fruit: fruits == spec.fruit for spec in self.specs}
+        for event, days in self.estimates(shows, storage, cues, reached).items():
+            names = [f"days_to_{event}{ending}" for ending in ENDINGS]
+            for k in np.flatnonzero(np.isfinite(days[:, 0])):
+                told[k] |= dict(zip(names, days[k].tolist(), strict=True), storage=storage)
+        return told
+
+    def estimates(
+        self,
+        shows: Mapping[str, Any],
+        storage: str,
+        cues: Any,
+        reached: Mapping[str, Any],
+        xp: Any = np,
+    ) -> dict[str, Any]:
+        """By event, N × 3 days or NaN. `shows` is by fruit, and `xp` is numpy or torch."""
+        zeros = xp.zeros_like(cues[:, 0], dtype=xp.int64)
+        told = dict.fromkeys(self.events, zeros[:, None] + xp.full([3], xp.nan))
         for spec, model in zip(self.specs, self.models, strict=True):
             if storage in spec.storages:
-                kind = np.full(len(cues), spec.storages.index(storage))
-                days = model.days(Covariates(cues, kind, reached[spec.grade]))
-                is_known = (fruits == spec.fruit) & np.isfinite(days[:, 0])
+                kind = zeros + spec.storages.index(storage)
+                days = model.days(Covariates(cues, kind, reached[spec.grade]), xp)
+                is_known = shows[spec.fruit]
                 if spec.first_grade:
-                    is_known &= reached[spec.first_grade] > 0.5
-                for k in np.flatnonzero(is_known):
-                    names = (f"days_to_{spec.event}{ending}" for ending in ENDINGS)
-                    told[k] |= dict(zip(names, days[k].tolist(), strict=True), storage=storage)
-        for row in told:  # two models may disagree, but no fruit is overripe before it is ripe
-            for ending in ENDINGS:
-                if {ripe := f"days_to_ripe{ending}", over := f"days_to_overripe{ending}"} <= set(
-                    row
-                ):
-                    row[ripe] = min(row[ripe], row[over])
+                    is_known = is_known & (reached[spec.first_grade] > 0.5)
+                told[spec.event] = xp.where(is_known[:, None], days, told[spec.event])
+        if {"ripe", "overripe"} <= told.keys():
+            # Two models may disagree, but no fruit is overripe before it is ripe.
+            told["ripe"] = xp.where(told["overripe"] < told["ripe"], told["overripe"], told["ripe"])
         return told
 
 

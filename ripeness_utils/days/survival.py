@@ -3,11 +3,13 @@
 The square root of those days has a logistic distribution. Its location and its scale are smooth
 functions of the cues and the storage, by kernel regression. A series that stopped early is
 censored: it says only that more days than that were left, and enters the likelihood as just that.
+
+`xp` is numpy, or else torch, through which the same lines become a graph for the web page.
 """
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -67,10 +69,10 @@ class SurvivalModel:
         reach = max(STRANGE * distances.min(axis=1).max(), NEAR)
         return cls(pace, spread, centres, weights, np.array([reach]), np.array([math.log(19)]))
 
-    def days(self, covariates: Covariates) -> np.ndarray:
+    def days(self, covariates: Covariates, xp: Any = np) -> np.ndarray:
         """N × 3 whole days: the estimate and its interval. NaN for a photo unlike any it knows."""
-        widths = np.broadcast_to(self.width, self.pace.shape)[covariates.storage]
-        return self._read(covariates, widths[None])[0]
+        widths = xp.broadcast_to(self.width, self.pace.shape)[covariates.storage]
+        return self._read(covariates, widths[None], xp)[0]
 
     def needed_widths(self, covariates: Covariates, left: np.ndarray) -> np.ndarray:
         """Per photo, the narrowest width whose interval would hold the truth. NaN if none would."""
@@ -82,17 +84,20 @@ class SurvivalModel:
     def widened(self, widths: ArrayLike) -> Self:
         return replace(self, width=np.array(widths, float, ndmin=1))
 
-    def _read(self, covariates: Covariates, widths: np.ndarray) -> np.ndarray:
+    def _read(self, covariates: Covariates, widths: np.ndarray, xp: Any = np) -> np.ndarray:
         """For each row of `widths`, which has one width or one per photo."""
-        distances = _distances(_points(covariates, self.spread, len(self.pace)), self.centres)
-        basis = np.hstack([np.exp(-(distances**2)), np.eye(len(self.pace))[covariates.storage]])
-        centre, spread = _centre_and_spread(basis @ self.weights)
-        roots = centre[:, None] + spread[:, None] * widths[..., None] * [0, -1, 1]
-        days = (roots.clip(min=0) ** 2 * self.pace[covariates.storage, None]).round().clip(min=1)
+        storages, (_, storage, reached) = len(self.pace), covariates
+        distances = _distances(_points(covariates, self.spread, storages, xp), self.centres)
+        basis = xp.concatenate(
+            [xp.exp(-(distances**2)), xp.eye(storages, dtype=xp.float64)[storage]], axis=1
+        )
+        centre, spread = _centre_and_spread(basis @ self.weights, xp)
+        roots = centre[:, None] + spread[:, None] * widths[..., None] * xp.asarray([0, -1, 1])
+        days = (roots.clip(min=0) ** 2 * self.pace[storage, None]).round().clip(min=1)
         # It learnt from fruit that had days left. Whether any are left is the grader's to say.
-        days[:, covariates.reached[:, None] > [0.5, POSSIBLE, 1 - POSSIBLE]] = 0
-        days[:, (distances.min(axis=1) > self.reach) & (covariates.reached <= 0.5)] = np.nan
-        return days
+        days = xp.where(reached[:, None] > xp.asarray([0.5, POSSIBLE, 1 - POSSIBLE]), 0, days)
+        is_strange = (xp.amin(distances, axis=1) > self.reach) & (reached <= 0.5)
+        return xp.where(is_strange[:, None], xp.nan, days)
 
 
 def covering_width(needed: np.ndarray, fruit: int) -> float:
@@ -111,29 +116,34 @@ def peel_colours(pixels: np.ndarray) -> np.ndarray:
     """Quantiles of L*, a* and b* over fruit that were cut out on white, clear of their rims."""
     from skimage.color import rgb2lab
 
-    size = pixels.shape[1]
-    rows, columns = (slice(rim, size - rim, max(1, size // 48)) for rim in (size // 8, size // 6))
-    middle = pixels[:, rows, columns].reshape(len(pixels), -1, 3)
+    middle = clear_of_the_rim(pixels).reshape(len(pixels), -1, 3)
     peel = (middle < 253).any(axis=2, keepdims=True)
     ordered = np.sort(np.where(peel, rgb2lab(middle / np.float32(255)), 200), axis=1)
     places = (peel.sum(axis=1) * QUANTILES).astype(int)
     return np.take_along_axis(ordered, places[..., None], axis=1).reshape(len(pixels), -1)
 
 
-def _points(covariates: Covariates, spread: np.ndarray, storages: int) -> np.ndarray:
+def clear_of_the_rim(pixels: Any) -> Any:
+    size = pixels.shape[1]
+    rows, columns = (slice(rim, size - rim, max(1, size // 48)) for rim in (size // 8, size // 6))
+    return pixels[:, rows, columns]
+
+
+def _points(covariates: Covariates, spread: np.ndarray, storages: int, xp: Any = np) -> np.ndarray:
     """Scaled so that two photos lie about 1 apart."""
     cues = covariates.cues / spread / math.sqrt(1.2 * len(spread))
-    return np.hstack([cues, 0.4 * np.eye(storages)[covariates.storage]])
+    return xp.concatenate(
+        [cues, 0.4 * xp.eye(storages, dtype=xp.float64)[covariates.storage]], axis=1
+    )
 
 
 def _distances(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    from scipy.spatial.distance import cdist  # slow to import, and most grading tells no days
+    squares = (points**2).sum(axis=1)[:, None] + (centres**2).sum(axis=1)
+    return (squares - 2 * points @ centres.T).clip(min=0) ** 0.5
 
-    return cdist(points, centres)
 
-
-def _centre_and_spread(outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return 1 + outputs[:, 0] / 2, np.exp(outputs[:, 1] / 3 - 2.5)
+def _centre_and_spread(outputs: np.ndarray, xp: Any = np) -> tuple[np.ndarray, np.ndarray]:
+    return 1 + outputs[:, 0] / 2, xp.exp(outputs[:, 1] / 3 - 2.5)
 
 
 def _most_likely(basis: np.ndarray, roots: np.ndarray, known: np.ndarray) -> np.ndarray:

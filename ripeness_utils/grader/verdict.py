@@ -22,6 +22,7 @@ class Status:
     GRADED, NOTHING, OTHER_PRODUCE, UNFAMILIAR, NO_COLOUR = range(5)
 
 
+STATUSES = ("graded", "no_fruit", "no_fruit", "no_fruit", "no_colour")  # as the table has them
 REASONS = {
     Status.NOTHING: "no fruit was found",
     Status.OTHER_PRODUCE: "this seems to be no fruit that this grader knows",
@@ -60,16 +61,15 @@ def fruit_rows(verdict: Verdict, spec: Spec, days: DaysPredictor, storage: str) 
     counts = np.bincount(verdict.grades, minlength=len(grades)).tolist()
     tally = {"count": sum(counts)} | {f"n_{g}": n for g, n in zip(grades, counts, strict=True)}
     if verdict.status != Status.GRADED:
-        status = "no_colour" if verdict.status == Status.NO_COLOUR else "no_fruit"
-        return [{"status": status, "reason": REASONS[int(verdict.status)]} | tally]
+        status = int(verdict.status)
+        return [{"status": STATUSES[status], "reason": REASONS[status]} | tally]
 
     only = spec.fruits[0] if len(spec.fruits) == 1 else None
     fruits = np.array([spec.fruits[k] if k >= 0 else only for k in verdict.fruits], object)
     probabilities, cues = verdict.probabilities, verdict.cues
     if spec.peel_colour:
         cues = np.hstack([cues, peel_colours(verdict.crops)])
-    reached = {grade: probabilities[:, k:].sum(axis=1) for k, grade in enumerate(grades)}
-    rows = days.days(fruits, storage, cues, reached)
+    rows = days.days(fruits, storage, cues, reached_grades(probabilities, grades))
     for k, grade in enumerate(verdict.grades):
         rows[k] |= tally | {
             "status": "graded",
@@ -86,6 +86,11 @@ def fruit_rows(verdict: Verdict, spec: Spec, days: DaysPredictor, storage: str) 
             rows[k]["box"] = box_text(verdict.boxes[k])
             rows[k]["fruit_confidence"] = _rounded(verdict.presence[k])
     return rows
+
+
+def reached_grades(probabilities: Any, grades: list[str]) -> dict[str, Any]:
+    """By grade, the probability that a fruit is at it or past it."""
+    return {grade: probabilities[:, k:].sum(axis=1) for k, grade in enumerate(grades)}
 
 
 def photo_row(rows: Sequence[Row], grades: list[str]) -> Row:

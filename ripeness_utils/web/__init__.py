@@ -1,0 +1,1 @@
+"""The grader as one web page, which runs its ONNX graph in the browser."""
