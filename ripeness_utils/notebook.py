@@ -42,6 +42,7 @@ from .runner.project import ABLATION, DAYS, NEW_SOURCES, PAPER, assigned, locate
 from .runs.run import Run
 from .runs.training import train
 from .study import as_list
+from .web.page import update_page
 
 if TYPE_CHECKING:
     from .demo.bench import Bench
@@ -209,6 +210,8 @@ def update_grader(book: Workbook) -> Path:
     save_with_heads(
         ensemble, folder := book.start_saving(), book.caveats + _edits(ensemble.members)
     )
+    if notices := update_page(folder):
+        display(show(notice(notices)))
     return folder
 
 

@@ -3,6 +3,7 @@ import re
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,10 +14,12 @@ import torch
 from hypothesis import settings
 from PIL import Image
 
+from ripeness_utils.data.sources.download import Unavailable
 from ripeness_utils.data.sources.drawn import draw
 from ripeness_utils.runner.book import open_workbook
 from ripeness_utils.runner.execute import Kernel, execute
 from ripeness_utils.runner.project import init_project
+from ripeness_utils.web.runtime import runtime
 
 ROOT = Path(__file__).parents[1]
 GRADES = ["Unripe", "Turning", "Ripe", "Overripe"]
@@ -44,6 +47,8 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def no_network():
     """Send everything but loopback to a proxy that refuses, in child processes too."""
+    with suppress(Unavailable):  # the one download: without it, the web page's tests are skipped
+        runtime()
     with socket.socket() as closed, pytest.MonkeyPatch.context() as patch:
         closed.bind(("127.0.0.1", 0))
         for name in ("http_proxy", "https_proxy"):

@@ -19,7 +19,7 @@ from ripeness_utils.train import fit
 
 LAYERS = """
 common recipe metrics heads network augment train plots data.photos data.sources study data runs
-evaluation locate days paper parts grader own_photos demo runner notebook cli
+evaluation locate days paper parts grader web own_photos demo runner notebook cli
 """.split()  # noqa: SIM905
 
 

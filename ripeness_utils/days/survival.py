@@ -86,11 +86,9 @@ class SurvivalModel:
 
     def _read(self, covariates: Covariates, widths: np.ndarray, xp: Any = np) -> np.ndarray:
         """For each row of `widths`, which has one width or one per photo."""
-        storages, (_, storage, reached) = len(self.pace), covariates
+        storages, storage, reached = len(self.pace), covariates.storage, covariates.reached
         distances = _distances(_points(covariates, self.spread, storages, xp), self.centres)
-        basis = xp.concatenate(
-            [xp.exp(-(distances**2)), xp.eye(storages, dtype=xp.float64)[storage]], axis=1
-        )
+        basis = xp.concatenate([xp.exp(-(distances**2)), _one_hot(storage, storages, xp)], axis=1)
         centre, spread = _centre_and_spread(basis @ self.weights, xp)
         roots = centre[:, None] + spread[:, None] * widths[..., None] * xp.asarray([0, -1, 1])
         days = (roots.clip(min=0) ** 2 * self.pace[storage, None]).round().clip(min=1)
@@ -132,9 +130,11 @@ def clear_of_the_rim(pixels: Any) -> Any:
 def _points(covariates: Covariates, spread: np.ndarray, storages: int, xp: Any = np) -> np.ndarray:
     """Scaled so that two photos lie about 1 apart."""
     cues = covariates.cues / spread / math.sqrt(1.2 * len(spread))
-    return xp.concatenate(
-        [cues, 0.4 * xp.eye(storages, dtype=xp.float64)[covariates.storage]], axis=1
-    )
+    return xp.concatenate([cues, 0.4 * _one_hot(covariates.storage, storages, xp)], axis=1)
+
+
+def _one_hot(storage: np.ndarray, storages: int, xp: Any) -> np.ndarray:
+    return xp.eye(storages, dtype=xp.float64)[storage]
 
 
 def _distances(points: np.ndarray, centres: np.ndarray) -> np.ndarray:

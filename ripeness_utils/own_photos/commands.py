@@ -16,6 +16,7 @@ from ..data.sources.layouts.base import Hints
 from ..data.sources.layouts.files import name_of
 from ..grader.grader import Grader
 from ..grader.spec import FOLDER, find_spec
+from ..web.page import PAGE, update_page
 from . import figures
 from .adapting import Adaptation
 from .grading import GradedPhotos, grade_labelled
@@ -71,6 +72,8 @@ def save_adaptation(adaptation: Adaptation, folder: Path) -> Path:
     photos, answer = adaptation.photos, figures.adaptation_answer(adaptation)
     _claim(folder, photos)
     adaptation.save(folder / FOLDER, answer)
+    if (folder / PAGE).exists():  # it is of the grader that was just replaced
+        update_page(folder)
     write_csv(folder / "metrics.csv", figures.before_and_after(adaptation))
     sections = {
         "The answer": [conclude(answer), figures.adaptation_table(adaptation)],

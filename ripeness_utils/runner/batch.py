@@ -12,6 +12,7 @@ from ..common.files import locked
 from ..grader.spec import FOLDER, SPEC, read_spec
 from ..parts import SUBCLASS_IT
 from ..runs.run import Run
+from ..web.page import PAGE, update_page
 from .book import Workbook, open_workbook
 from .execute import Kernel, execute, parameters_of
 from .notebook_cache import NotebookCache
@@ -50,7 +51,10 @@ def run_study(book: Workbook, *, photos: bool = True) -> Path:
 def _tell_of_the_grader(book: Workbook, folder: Path) -> None:
     """What came up as it was saved, such as an export that failed."""
     if (file := folder / FOLDER / SPEC).is_file():
-        for line in read_spec(file).notices:
+        lines = read_spec(file).notices
+        if not (folder / PAGE).is_file():  # there may be a network now
+            lines += update_page(folder)
+        for line in lines:
             if line not in book.caveats:
                 print(f"Note: {line}", file=sys.stderr)
 

@@ -45,8 +45,7 @@ def within_edges(layers: Tensor) -> Tensor:
     gaps = F.pad(_dilated(edges, 5), (1, 1, 1, 1)) == 0
     enclosed = (regions(gaps) != 0)[1:-1, 1:-1]  # region 0 is that of the padding
     labels = regions(enclosed)
-    sizes = torch.zeros(labels.numel()).scatter_add(0, labels.flatten(), enclosed.flatten().float())
-    hull = convex_hull((edges > 0) & (labels == sizes.argmax()))
+    hull = convex_hull((edges > 0) & (labels == _counts(labels, enclosed).argmax()))
     outside = F.pad((~hull).float(), (1, 1, 1, 1))
     return hull & (sum(_beside(outside, *step) for step in ((0, 1), (1, 0), (0, -1), (-1, 0))) == 0)
 
@@ -77,11 +76,8 @@ def canny(layers: Tensor) -> Tensor:
 
     # It is kept if it leads to a strong one. The rim is never an edge, so the layers stay apart.
     ridges = F.pad(middle * is_ridge, (1, 1, 1, 1)).flatten(0, 1)
-    labels = regions(ridges > 0, diagonal=True).flatten()
-    strong = torch.zeros(labels.numel()).scatter_add(
-        0, labels, (ridges >= STRONG).flatten().float()
-    )
-    return (strong[labels] > 0).view(layers.shape)
+    labels = regions(ridges > 0, diagonal=True)
+    return (_counts(labels, ridges >= STRONG)[labels] > 0).view(layers.shape)
 
 
 def regions(mask: Tensor, *, diagonal: bool = False) -> Tensor:
@@ -128,6 +124,11 @@ def resized(layers: Tensor, window: Tensor, size: int) -> Tensor:
         weights = (1 - (places[:, None] - centres).abs() / step.clamp(min=1)).clamp(min=0)
         layers = (layers @ (weights / weights.sum(dim=0)) + 0.5).floor().mT
     return layers
+
+
+def _counts(labels: Tensor, mask: Tensor) -> Tensor:
+    """By region, how many of its pixels are in the mask."""
+    return torch.zeros(labels.numel()).scatter_add(0, labels.flatten(), mask.flatten().float())
 
 
 def _box_of(mask: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 // One photo's card. Names are appended as text, and never read as HTML.
 
+const FEW = 5; // fruit; more get only their numbers on the picture, and a list that is folded
+
 function element(tag, className, ...children) {
   const node = Object.assign(document.createElement(tag), { className });
   node.append(...children.filter(Boolean));
@@ -27,14 +29,15 @@ function cardOf({ name, picture }, rows, storage) {
 
 function figureOf(picture, name, fruit) {
   const image = Object.assign(new Image(), { src: picture.url, alt: `The photo ${name}` });
-  const figure = element("figure", fruit.length > 4 ? "crowded" : "", image);
+  const figure = element("figure", fruit.length > FEW ? "crowded" : "", image);
   figure.style.setProperty("--aspect", picture.aspect);
   fruit.forEach((row, k) => {
     if (!row.box) return;
-    const words = fruit.length === 1 ? row.grade : `${k + 1}${fruit.length > 4 ? "" : ` ${row.grade}`}`;
+    const words = fruit.length === 1 ? row.grade : `${k + 1}${fruit.length > FEW ? "" : ` ${row.grade}`}`;
     const box = coloured(element("span", "box", element("span", "", words)), row.grade);
     const [left, top, right, bottom] = row.box.map((edge) => 100 * edge);
     box.style.inset = `${top}% ${100 - right}% ${100 - bottom}% ${left}%`;
+    box.classList.toggle("labelled-above", top > 8 && fruit.length <= FEW);
     box.ariaHidden = true;
     figure.append(box);
   });
@@ -66,7 +69,8 @@ function manyFruit(fruit) {
     return element("details", "", element("summary", "", `${k + 1}. `, name, sure), ...detailsOf(row).slice(1));
   });
   const more = fruit.length === grader.mostFruit ? " or more" : "";
-  return [element("h2", "", `${fruit.length}${more} fruit`), element("ul", "counts", ...counts), ...each];
+  const list = fruit.length > FEW ? [element("details", "", element("summary", "", "Each fruit"), ...each)] : each;
+  return [element("h2", "", `${fruit.length}${more} fruit`), element("ul", "counts", ...counts), ...list];
 }
 
 function detailsOf(row) {

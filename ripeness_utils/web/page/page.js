@@ -3,7 +3,7 @@
 const $ = (selector) => document.querySelector(selector);
 const worker = new Worker(URL.createObjectURL(new Blob([$("#worker").text], { type: "text/javascript" })));
 const photos = []; // in the order that they came
-let queue = Promise.resolve();
+let [lastButOne, last] = [Promise.resolve(), Promise.resolve()]; // of the gradings that are queued
 let waiting = 0;
 
 function ask(task, input) {
@@ -36,14 +36,12 @@ function add(files) {
 
 // A photo is decoded while the one before it is graded, and no sooner: they are large.
 function enqueue(photo) {
-  const prepared = enqueue.started.then(() => photos.includes(photo) && prepare(photo));
+  const prepared = lastButOne.then(() => photos.includes(photo) && prepare(photo));
   prepared.catch(() => {}); // `grade` tells of it
-  enqueue.started = queue;
-  queue = queue.then(() => grade(photo, prepared));
+  [lastButOne, last] = [last, last.then(() => grade(photo, prepared))];
   waiting++;
   loaded.then(showStatus);
 }
-enqueue.started = queue;
 
 async function prepare(photo) {
   const canvas = await decoded(photo.file);

@@ -1,25 +1,40 @@
 // From a file to the pixels that the graph takes, by the same steps as in Python.
 
+const LARGEST = 300e6; // bytes
 const PICTURE = 900; // pixels, at most, of the copy that is shown
+const NO_HEIC = "this browser cannot open HEIC photos. Save it as a JPEG, or open this page in Safari";
 
 class UnreadablePhoto extends Error {}
 
 // The browser turns it upright, and converts it to sRGB.
 async function decoded(file) {
-  let image = await createImageBitmap(file).catch(async () => {
+  if (file.size > LARGEST) throw new UnreadablePhoto(`larger than ${LARGEST / 1e6} MB`);
+  if (isCutShort(new DataView(await file.arrayBuffer()))) throw new UnreadablePhoto("this JPEG is cut short");
+  const image = Object.assign(new Image(), { src: URL.createObjectURL(file) });
+  try {
+    // Waiting for `decode()` instead would decode all pixels, and take four times as long.
+    await new Promise((onload, onerror) => Object.assign(image, { onload, onerror }));
+    const spare = Math.min(image.width, image.height) / grader.frame.detail;
+    return scaled(image, 0.5 ** Math.max(Math.floor(Math.log2(spare)), 0)); // as a JPEG decodes to size
+  } catch {
     const isHeic = /ftyp(hei|hev|mif1|msf1)/.test(await file.slice(0, 12).text());
-    throw new UnreadablePhoto(
-      isHeic
-        ? "this browser cannot open HEIC photos. Save it as a JPEG, or open this page in Safari"
-        : "this browser cannot open it as a photo",
-    );
-  });
-  const bitmap = image;
-  // Each halving averages four pixels, as decoding a JPEG to size does.
-  while (Math.min(image.width, image.height) >= 2 * grader.frame.detail) image = scaled(image, 0.5);
-  const canvas = scaled(image, 1);
-  bitmap.close();
-  return canvas;
+    throw new UnreadablePhoto(isHeic ? NO_HEIC : "this browser cannot open it as a photo");
+  } finally {
+    URL.revokeObjectURL(image.src);
+  }
+}
+
+// A browser shows what there is of such a JPEG, and says nothing.
+function isCutShort(bytes) {
+  const [START, SCAN, END] = [0xffd8, 0xffda, 0xffd9];
+  if (bytes.byteLength < 2 || bytes.getUint16(0) !== START) return false;
+  let place = 2; // past the headers first, where a thumbnail has an end of its own
+  while (place + 4 < bytes.byteLength && bytes.getUint16(place) !== SCAN) {
+    if (bytes.getUint8(place) !== 0xff || bytes.getUint8(place + 1) === 0xff) place++; // padding
+    else place += 2 + bytes.getUint16(place + 2);
+  }
+  for (let end = bytes.byteLength - 2; end > place; end--) if (bytes.getUint16(end) === END) return false;
+  return true;
 }
 
 function scaled(image, scale) {
@@ -27,6 +42,7 @@ function scaled(image, scale) {
   const context = canvas.getContext("2d", { willReadFrequently: true });
   context.fillStyle = "white"; // behind a transparent picture
   context.fillRect(0, 0, canvas.width, canvas.height);
+  context.imageSmoothingQuality = "high";
   context.drawImage(image, 0, 0, canvas.width, canvas.height);
   return canvas;
 }
@@ -63,7 +79,8 @@ function resizedAndTurned(pixels, channels, before, after) {
     const total = weights.reduce((sum, weight) => sum + weight);
     for (let y = 0; y < rows; y++) {
       for (let channel = 0; channel < 3; channel++) {
-        let [sum, from] = [0, (y * before + first) * channels + channel];
+        const from = (y * before + first) * channels + channel;
+        let sum = 0;
         for (let k = 0; k < length; k++) sum += weights[k] * pixels[from + k * channels];
         result[(x * rows + y) * 3 + channel] = sum / total + 1e-6; // a half rounds up
       }

@@ -3,8 +3,10 @@
 let ort, sessions;
 
 async function unpacked(base64) {
-  const { body } = await fetch(`data:;base64,${base64}`);
-  return new Response(body.pipeThrough(new DecompressionStream("gzip"))).arrayBuffer();
+  // The first way is much quicker, but phones from before 2025 lack it.
+  const bytes = Uint8Array.fromBase64?.(base64) ?? Uint8Array.from(atob(base64), (c) => c.charCodeAt());
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Response(stream).arrayBuffer();
 }
 
 async function load({ script, wasm, graphs }) {
