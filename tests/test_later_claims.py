@@ -228,6 +228,19 @@ def test_mistakes_lean_only_if_they_go_one_way(grades, end):
     assert (f"towards {end}" if end else "Without fruit ids") in last
 
 
+def test_a_grader_that_one_fixed_answer_would_match_is_called_out():
+    labels = ["Ripe"] * 9 + ["Unripe"]
+    assert "calling every photo Ripe" in " ".join(own.answer(graded(labels, ["Ripe"] * 10)))
+    assert "calling every photo" not in " ".join(own.answer(graded(labels, labels)))
+
+
+@pytest.mark.parametrize(("columns", "said"), [(0, "no further"), (9, "first 8 of your 9")])
+def test_measurements_that_get_no_chart_are_counted(columns, said):
+    further = pd.DataFrame({name: ["1", "2", "3"] for name in ["Rep", *"abcdefghi"[:columns]]})
+    photos = replace(graded(GRADES[:3], GRADES[:3]), further=further)
+    assert said in own.about_measurements(photos).data
+
+
 @pytest.mark.parametrize("helps", [True, False])
 def test_only_a_fit_that_is_kept_moves_the_absent_grades(helps):
     photos = graded(GRADES, [*GRADES[:3], None])

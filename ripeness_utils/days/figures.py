@@ -157,14 +157,16 @@ def summary(experiments: Sequence[DaysExperiment]) -> Styler | HTML:
     return table(pd.DataFrame(rows), caption, DAYS, sections="event")
 
 
-def predicted_against_true(experiment: DaysExperiment) -> Axes:
-    photos = experiment.tested.query("known")
-    counts = photos.assign(left=photos["left"].clip(lower=0)).value_counts(["left", "days"])
+def predicted_against_true(experiment: DaysExperiment) -> Axes | None:
+    if (photos := ahead(experiment)).empty:
+        return None
+    told = photos["days"].fillna(photos["by_storage"])  # as `errors` scores them
+    counts = photos.assign(days=told).value_counts(["left", "days"])
     title = (
-        f"Days until the {experiment.fruit} is {experiment.event}. A larger dot is more photos, "
-        "and those on the line are right"
+        f"The day on which the {experiment.fruit} turns {experiment.event} is missed by "
+        f"{DAYS.format(errors(photos, 'days').mean())} days on average. A larger dot is more photos"
     )
-    ax = new_axes(title, "Days that it took", "Days predicted from the photo", height=3.4)
+    ax = new_axes(title, "Days that it took", "Days predicted", height=3.4)
     ax.axline((0, 0), slope=1, color=GREY, linestyle=":")
     dots = {"sizes": (8, 150), "color": BLUE, "alpha": 0.6, "linewidth": 0, "legend": False}
     sns.scatterplot(counts.reset_index(), x="left", y="days", size="count", ax=ax, **dots)

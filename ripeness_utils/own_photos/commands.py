@@ -57,11 +57,11 @@ def save_evaluation(photos: GradedPhotos, folder: Path) -> Path:
         "The answer": [conclude(figures.answer(photos))],
         "Which grades are confused": [
             figures.by_grade(photos),
-            plots.confusion_matrix(scored, photos.grades, "Against your labels"),
+            figures.confusion_matrix(scored, photos.grades, "Against your labels"),
         ],
         "The worst mistakes": [figures.worst_mistakes(photos)],
         "Photos with no grade": [figures.refusals(photos)],
-        "Your measurements": figures.against_score(photos),
+        "Your measurements": [figures.about_measurements(photos), *figures.against_score(photos)],
     }
     return _saved(photos, folder, "Is the grader right on your photos?", sections)
 
@@ -78,7 +78,7 @@ def save_adaptation(adaptation: Adaptation, folder: Path) -> Path:
     sections = {
         "The answer": [conclude(answer), figures.adaptation_table(adaptation)],
         "Which grades are confused": [
-            plots.confusion_matrix(rows, photos.grades, name)
+            figures.confusion_matrix(rows, photos.grades, name)
             for name, rows in (("Before", photos.scored), ("After", adaptation.after))
         ],
         "Photos with no grade": [figures.refusals(photos)],
@@ -97,6 +97,8 @@ def _claim(folder: Path, photos: GradedPhotos) -> None:
 
 def _saved(photos: GradedPhotos, folder: Path, title: str, sections: dict[str, list]) -> Path:
     about = f"{folder.name} · {' < '.join(photos.grades)}"
-    reading = [f"{line[0].upper()}{line[1:]}." for line in photos.notices]
+    reading = [
+        f"{line}." for line in photos.notices
+    ]  # no capital: one may begin with a file's name
     write_page(folder / "report.html", title, about, photos.grader.spec.notices, sections, reading)
     return folder / "report.html"

@@ -14,12 +14,13 @@ from ..common.words import SHARE, counted, gap, listed, score, share
 from ..data.dataset import fruit_or_groups
 from ..data.gallery import tile
 from ..evaluation.calibration import COVERAGE
-from ..metrics import MIN_FRUIT, measure, paired_interval
+from ..metrics import MIN_FRUIT, confusion, measure, paired_interval
 from .adapting import Adaptation
 from .grading import GradedPhotos
 
 MEANS = {"accuracy": "right", "mae": "error", "coverage": "covered"}
 MOST_CHARTS, MOST_PICTURES = 8, 12
+NUMBERING = r"(?i)(?:\b|_)id\s*$|^column \d+$|^rep(?:licate)?$"  # such columns measure nothing
 GROUPS = "Without fruit ids, photos that look alike or were taken seconds apart count as one fruit."
 
 
@@ -63,6 +64,12 @@ def answer(photos: GradedPhotos) -> list[str]:
             f"It gives no grade to {ungraded:,} more. With those counted as wrong, it agrees for "
             f"{share(scored['right'].sum() / len(photos.table))}.",
         )
+    commonest = scored["label"].value_counts(normalize=True)
+    if len(commonest) > 1 and commonest.iloc[0] >= row["accuracy"]:
+        lines.append(
+            f"It agrees no more often than calling every photo {commonest.index[0]} would: "
+            f"{share(commonest.iloc[0])}."
+        )
     if abs(lean) > max(row["mae"] / 2, 0.1):
         end = photos.grades[-1 if lean > 0 else 0]
         lines.append(
@@ -87,27 +94,29 @@ def by_grade(photos: GradedPhotos) -> Styler:
     scored = photos.scored.groupby("label")
     rows = pd.DataFrame(
         {
-            "Photos": photos.table.groupby("label").size(),
-            "Graded": scored.size(),
+            "Photos": scored.size(),
             "Agreed": scored["right"].mean(),
             "Plausible": scored["covered"].mean(),
-            "Median hue": scored["peel_hue"].median() if "peel_hue" in photos.table else None,
+            "Hue": scored["peel_hue"].median() if "peel_hue" in photos.table else None,
         }
     )
-    rows = rows.reindex([grade for grade in photos.grades if grade in rows.index])
-    rows = rows.fillna({"Graded": 0}).dropna(axis=1, how="all").rename_axis("Your label")
-    formats = {
-        "Graded": "{:,.0f}",
-        "Agreed": SHARE,
-        "Plausible": SHARE,
-        "Median hue": "{:.0f}°",
-    }
-    caption = "How often the grader gives each of your grades, and how often it finds it plausible"
-    if "Median hue" in rows:
-        caption += (
-            ". Hue is the peel's CIELAB hue angle: about 40° is red, 90° yellow and 120° green"
-        )
+    rows = rows.reindex([grade for grade in photos.grades if grade in set(photos.table["label"])])
+    rows = rows.fillna({"Photos": 0}).dropna(axis=1, how="all").rename_axis("Your label")
+    formats = {"Photos": "{:,.0f}", "Agreed": SHARE, "Plausible": SHARE, "Hue": "{:.0f}°"}
+    caption = (
+        "Of the photos that get a grade: how often it is yours, and how often yours is plausible"
+    )
+    if "Hue" in rows:
+        caption += ". Hue is the peel's median CIELAB angle: about 90° is yellow, and 120° green"
     return table(rows.reset_index(), caption, formats)
+
+
+def confusion_matrix(scored: pd.DataFrame, grades: list[str], name: str) -> Axes:
+    """A user's label is an opinion, so the chart does not call it the truth."""
+    counts = confusion(scored["y"], scored["predicted"], len(grades))
+    ax = plots.grade_matrix(counts, grades, f"{name}: {share(scored['right'].mean())} agree")
+    ax.set(xlabel="The grader's grade", ylabel="Your label")
+    return ax
 
 
 def refusals(photos: GradedPhotos) -> HTML:
@@ -148,13 +157,29 @@ def _tiles(photos: GradedPhotos, rows: pd.DataFrame) -> list:
 
 
 def measurements(photos: GradedPhotos) -> pd.DataFrame:
-    """The user's columns that hold numbers, with a point or a comma. Ids are no measurements."""
+    """The user's columns that hold numbers, with a point or a comma."""
     further = photos.further.fillna("").loc[photos.scored.index]
-    further = further.loc[:, ~further.columns.str.contains(r"(?i)(?:\b|_)id\s*$|^column \d+$")]
+    further = further.loc[:, ~further.columns.str.contains(NUMBERING)]
     numbers = further.apply(lambda c: pd.to_numeric(c.str.replace(",", "."), errors="coerce"))
     numbers = numbers.where(numbers.abs() < float("inf"))
     is_numeric = numbers.count() > (further != "").sum() / 2
     return numbers.loc[:, is_numeric & (numbers.nunique() > 2)]
+
+
+def about_measurements(photos: GradedPhotos) -> HTML:
+    if not (count := measurements(photos).shape[1]):
+        return say("You gave no further column of numbers with three or more different values.")
+    first = (
+        f" The first {MOST_CHARTS} of your {count} columns are shown."
+        if count > MOST_CHARTS
+        else ""
+    )
+    return say(
+        f"The score is the grade that the grader expects, from 0 for {photos.grades[0]} to "
+        f"{len(photos.grades) - 1} for {photos.grades[-1]}. A rank correlation is +1 if a "
+        "measurement always rises with the score, −1 if it always falls, and near 0 if it does "
+        f"neither. Colours are your labels.{first}"
+    )
 
 
 def against_score(photos: GradedPhotos) -> list[Axes]:
@@ -162,6 +187,7 @@ def against_score(photos: GradedPhotos) -> list[Axes]:
     for name, values in measurements(photos).iloc[:, :MOST_CHARTS].items():
         correlation = values.corr(scored["score"], method="spearman")
         title = f"{name} has a rank correlation of {correlation:.2f} with the score"
+        title += f", over {counted(values.count(), 'photo')}"
         ax = plots.new_axes(title, f"Score, from 0 to {len(photos.grades) - 1}", str(name))
         grades = [grade for grade in photos.grades if grade in set(scored["label"])]
         sns.scatterplot(
