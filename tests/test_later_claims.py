@@ -87,7 +87,7 @@ def test_a_finding_is_confirmed_only_if_all_its_checks_are():
     assert paper.tally([good, good, Check("b", "")]).endswith("confirms 1 and does not test 1.")
     assert paper.tally([bad]).endswith("confirms none and contradicts 1.")
     assert paper.gaps([Check("b", "", style=POINTS)]) is None
-    assert [text.get_text() for text in paper.gaps([bad]).texts] == ["a: contradicted"]
+    assert [text.get_text() for text in paper.gaps([bad]).texts] == ["a\n(contradicted)"]
     plt.close()
 
 
@@ -113,8 +113,8 @@ def test_an_ablation_leaves_the_abstract_to_the_paper(ablation):
 
 def test_pasted_variants_are_not_said_to_have_lost_the_choice(ablation):
     pasted = with_study(ablation, "idle", changed(ablation.variants["idle"].study, clutter=True))
-    assert ablation_figures.choice(ablation).startswith("Of 3 variants,")
-    assert ablation_figures.choice(pasted).startswith("Of the 2 variants on photos that were not")
+    assert "no candidates" not in ablation_figures.choice(ablation)
+    assert "no candidates" in ablation_figures.choice(pasted)
     assert backgrounds.pasting(ablation) == []
 
 

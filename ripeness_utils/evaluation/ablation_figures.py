@@ -115,11 +115,13 @@ def _fair(ablation: Ablation) -> list[tuple[str, PairedDifference]]:
 
 def choice(ablation: Ablation) -> str:
     pasted = [results.study.recipe.clutter for results in ablation.variants.values()]
-    among = counted(len(pasted), "variant")
-    if any(pasted) and not all(pasted):
-        among = f"the {counted(pasted.count(False), 'variant')} on photos that were not pasted"
     head = head_title(ablation.variants[ablation.chosen].chosen)
-    return f"Of {among}, validation chooses {ablation.chosen}, with the head {head}."
+    sentence = (
+        f"Of {len(pasted)} variants, validation chooses {ablation.chosen}, with the head {head}."
+    )
+    if any(pasted) and not all(pasted):
+        return f"{sentence} Those on pasted photos have another task, and were no candidates."
+    return sentence
 
 
 def answer(ablation: Ablation) -> list[str]:

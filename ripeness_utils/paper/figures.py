@@ -1,6 +1,5 @@
 """Learning curves, the autoencoders' drawings, and the paper's findings beside ours."""
 
-import textwrap
 from collections import Counter
 
 import numpy as np
@@ -105,34 +104,32 @@ def _ours(check: Check) -> str:
     return "; ".join(filter(None, parts))
 
 
+def _with_reason(verdict: str, undertrained: bool) -> str:
+    return f"{verdict}: too little training" if verdict == "undecided" and undertrained else verdict
+
+
 def summary(found: list[Check]) -> Styler:
     short = {check.paper for check in found if check.undertrained}
-    rows = [
-        (
-            paper,
-            f"{verdict}: too little training"
-            if verdict == "undecided" and paper in short
-            else verdict,
-        )
-        for paper, verdict in verdicts(found).items()
-    ]
+    rows = [(paper, _with_reason(v, paper in short)) for paper, v in verdicts(found).items()]
     frame = pd.DataFrame(rows, columns=["The paper finds", "Here"])
     return table(frame, "What the paper found, and whether this study agrees", words=["Here"])
 
 
 def gaps(found: list[Check]) -> Axes | None:
-    """The checks that are a gap between two shares of the photos. Others have other units."""
-    shown = [check for check in found if check.style == POINTS and check.verdict != "not run"]
+    """The checks that share a unit and a bar, and so can share an axis."""
+    shown = [c for c in found if (c.style, c.above) == (POINTS, 0) and c.verdict != "not run"]
     if not shown:
         return None
-    title = "Gaps that the paper discusses, as measured here, with 95% intervals"
-    ax = new_axes(title, "Gap, as a share of the test photos", height=1.2 + 0.5 * len(shown))
+    title = "The paper's findings put each of these gaps above zero. Lines are 95% intervals"
+    ax = new_axes(title, "Gap here, as a share of the test photos", height=1.2 + 0.55 * len(shown))
     ax.axvline(0, color=GREY, linestyle=":", zorder=0)
     for row, check in enumerate(shown):
         colour, marker = MARKS[check.verdict]
         ax.plot(check.interval or [], [row] * len(check.interval or []), color=colour)
         ax.plot(check.value, row, color=colour, marker=marker)
-        label = textwrap.fill(f"{check.paper}: {check.verdict}", 56)
+        again = row and check.paper == shown[row - 1].paper
+        verdict = _with_reason(check.verdict, bool(check.undertrained))
+        label = f"{'A second check of the same' if again else check.paper}\n({verdict})"
         place = {"transform": ax.get_yaxis_transform(), "va": "bottom", "fontsize": 8}
         ax.text(0, row - 0.17, label, bbox={"color": "white", "pad": 0}, **place)
     ax.set(ylim=(len(shown) - 0.6, -0.8), yticks=[], ylabel="")
@@ -167,10 +164,8 @@ def answer(found: list[Check], ablation: Ablation) -> HTML:
         f"The test has {counted(len(photos), 'photo')} of {fruit_count(photos)}, so one photo "
         f"moves an accuracy by {share(1 / len(photos))}.",
     ]
-    if short := [check for check in found if check.undertrained and check.verdict == "undecided"]:
-        lines.append(
-            f"Undertrained networks stand in the way of {counted(len(verdicts(short)), 'finding')}."
-        )
+    if short := {check.paper for check in found if check.undertrained}:
+        lines.append(f"Findings that rest on an undertrained network: {len(short)}.")
     if any(len({run.seed for run in variant.runs}) == 1 for variant in ablation.variants.values()):
         lines.append("Where there is one seed, the intervals leave out the luck of training.")
     return conclude(lines)
