@@ -13,14 +13,6 @@ SEVERE = 2  # grades off
 RESAMPLES = 4000
 BINS = 8  # of confidence, in a reliability diagram
 MIN_FRUIT = 10  # with fewer, a bootstrap interval is far narrower than the truth
-METRIC_TITLES = {
-    "accuracy": "Accuracy",
-    "mae": "MAE",
-    "severe_rate": "Severe errors",
-    "qwk": "QWK",
-    "within_one": "Within one",
-    "macro_f1": "Macro-F1",
-}
 
 
 def mode(probabilities: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ panel, so that the report can set them side by side, or one below the other on a
 """
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -13,11 +13,13 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from .common.head_names import head_title
+from .common.words import share
 from .metrics import calibration_error, confusion, reliability
 
 RIPENING = LinearSegmentedColormap.from_list(
@@ -59,10 +61,12 @@ def head_colours(heads: Iterable[str]) -> dict[str, str]:
     return colours
 
 
-def by_head(rows: pd.DataFrame) -> dict[str, Any]:
+def by_head(rows: pd.DataFrame, name: Callable[[str], str] = head_title) -> dict[str, Any]:
     """Arguments for any seaborn function, which colour the rows by their `head`."""
-    titled = rows.assign(head=rows["head"].map(head_title)).reset_index(drop=True)
-    return {"data": titled, "hue": "head", "palette": head_colours(rows["head"])}
+    colours = head_colours(rows["head"])
+    palette = {name(head): colours[head_title(head)] for head in rows["head"]}
+    named = rows.assign(head=rows["head"].map(name)).reset_index(drop=True)
+    return {"data": named, "hue": "head", "palette": palette}
 
 
 def new_axes(title: str, x: str = "", y: str = "", height: float = 2.8) -> Axes:
@@ -70,6 +74,11 @@ def new_axes(title: str, x: str = "", y: str = "", height: float = 2.8) -> Axes:
     figure.suptitle(textwrap.fill(title, 43), fontsize=9.5, fontweight="bold")
     ax.set(xlabel=x or " ", ylabel=y or " ")  # seaborn fills in an empty label
     return ax
+
+
+def percent_ticks(*axes: Axis) -> None:
+    for axis in axes:
+        axis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
 
 
 def legend_below(ax: Axes) -> Axes:
@@ -118,7 +127,7 @@ def grade_matrix(
 def confusion_matrix(photos: pd.DataFrame, grades: list[str], name: str) -> Axes:
     """Of photos with the columns `y` and `predicted`."""
     counts = confusion(photos["y"], photos["predicted"], len(grades))
-    return grade_matrix(counts, grades, f"{name}: {counts.trace() / counts.sum():.1%} are right")
+    return grade_matrix(counts, grades, f"{name}: {share(counts.trace() / counts.sum())} are right")
 
 
 def learning_curves(
@@ -136,14 +145,22 @@ def learning_curves(
     return legend_below(ax)
 
 
-def scores_by_seed(runs: pd.DataFrame, column: str, by: str, title: str, label: str) -> Axes:
+def scores_by_seed(
+    runs: pd.DataFrame,
+    column: str,
+    by: str,
+    title: str,
+    label: str,
+    name: Callable[[str], str] = head_title,
+) -> Axes:
     """A row per run. Bars are a head's mean for each value of `by`, and dots are its seeds."""
     ax = new_axes(title, label, height=1.7 + 0.22 * len(runs.groupby([by, "head"])))
-    sns.barplot(**by_head(runs), x=column, y=by, errorbar=None, saturation=1, ax=ax)
+    bars = by_head(runs, name)
+    sns.barplot(**bars, x=column, y=by, errorbar=None, saturation=1, ax=ax)
     dots = {"edgecolor": "black", "linewidth": 0.8, "size": 4, "clip_on": False}
-    white = dict.fromkeys(head_colours(runs["head"]), "white")
+    white = dict.fromkeys(bars["palette"], "white")
     sns.stripplot(
-        **by_head(runs) | {"palette": white},
+        **bars | {"palette": white},
         x=column,
         y=by,
         dodge=True,
@@ -174,7 +191,7 @@ def reliability_diagram(photos: pd.DataFrame, name: str) -> Axes:
     columns = {"as trained": "raw_confidence", "calibrated": "confidence"}
     bins = pd.concat(reliability(photos, c).assign(kind=kind) for kind, c in columns.items())
     before, after = (calibration_error(photos, column) for column in columns.values())
-    title = f"On {name}, confidence is off by {after:.1%}, and by {before:.1%} before calibration"
+    title = f"On {name}, confidence is off by {share(after)} ({share(before)} as trained)"
     ax = new_axes(title, "Confidence in the grade", "Share that is right", height=3.5)
     ax.axline((0, 0), slope=1, color=GREY, linestyle=":")
     if len(bins := bins.query("n >= 5").reset_index(drop=True)):
@@ -190,4 +207,5 @@ def reliability_diagram(photos: pd.DataFrame, name: str) -> Axes:
             ax=ax,
         )
     ax.set(xlim=(0, 1.02), ylim=(0, 1.02))
+    percent_ticks(ax.xaxis, ax.yaxis)
     return legend_below(ax)

@@ -203,6 +203,10 @@ class Study(Settings):
         source = self.sources.get(name) or self.others.get(name)
         return source.title if source and source.title else name
 
+    def test_set_title(self, name: str) -> str:
+        """One that is named after a source takes its title."""
+        return "new sources" if name == NEW_SOURCES else self.source_title(name)
+
     @property
     def hidden_from_locator(self) -> list[str]:
         return [name for name, source in self.sources.items() if not source.teaches_locator]

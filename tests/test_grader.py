@@ -350,16 +350,17 @@ def test_the_report_leads_with_the_folds_and_holds_the_card(book):
     page = BeautifulSoup((book.folder / "report.html").read_text("utf-8"), "html.parser")
     mae = pd.read_csv(book.folder / "folds.csv")["mae"].item()
     text = page.get_text()
-    assert text.index(f"never saw, the grader is {mae:.2f} grades off") < text.index("On “test”")
+    assert text.index("Each method on 32 photos") < text.index("On “test”")
+    assert f"{mae:.3f} grades off on average" in text
     for words in [
         "Model card",
         "Not for sale",
-        "Static (8)",
-        "Cropping changes MAE",
+        "no produce (8)",
+        "from the crop",
         "staged piles",
         "Shortcuts",
         "Hue alone",
-        "Seed 1 never saw second",
+        "seed 1 never saw second",
     ]:
         assert words in text
 

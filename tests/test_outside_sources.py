@@ -136,4 +136,4 @@ def test_new_test_photos_cost_no_training_and_reach_the_headline(outside, tmp_pa
     results = outside().results()
     headline = findings.answer(results, compare_heads(results))[0]
     assert len(calls) == 6
-    assert f"{(calls['grade'] == calls['predicted']).mean():.0%} when they do not" in headline
+    assert f"{(calls['grade'] == calls['predicted']).mean():.1%} when they do not" in headline

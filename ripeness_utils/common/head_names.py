@@ -1,6 +1,7 @@
 """What the heads are called. It stands apart from them, so that a chart need not import torch."""
 
 HEAD_TITLES = {"ce": "Cross-entropy", "coral": "CORAL", "corn": "CORN"}
+ORDINAL_HEADS = ("coral", "corn")  # those that are told the order of the grades
 CHANGED = "-changed"  # ends a head's name in a run whose code was changed in a notebook
 
 

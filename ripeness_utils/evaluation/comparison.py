@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..common.words import share
 from ..metrics import paired_interval
 from .results import Results
 
@@ -27,6 +28,11 @@ class PairedDifference:
         if self.interval is None or self.interval[0] <= 0 <= self.interval[1]:
             return None
         return self.second if self.difference > 0 else self.first
+
+    @property
+    def is_firm(self) -> bool:
+        """With one seed, or with groups in place of fruit, the interval may be too narrow."""
+        return self.identified and self.seeds > 1
 
 
 def compare_heads(results: Results) -> list[PairedDifference]:
@@ -65,5 +71,5 @@ def accuracy_text(results: Results, head: str) -> str:
     rows = rows[(rows["split"] == results.test_sets[0]) & (rows["head"] == head)]
     right = (errors_by_seed(rows) == 0).astype(float)
     interval = paired_interval(right, right.index.get_level_values("group"))
-    span = "\u00a0({:.0%}–{:.0%})".format(*interval) if interval else ""
-    return f"{right.to_numpy().mean():.1%}{span}"
+    span = f" ({share(interval[0])}–{share(interval[1])})" if interval else ""
+    return share(right.to_numpy().mean()) + span

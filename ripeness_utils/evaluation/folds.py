@@ -1,5 +1,6 @@
 """New sources: each one's photos, as graded by the seed that left it out."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,20 +9,25 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..common.head_names import head_title
-from ..common.words import counted, listed
+from ..common.words import counted, listed, score, share
 from ..data.dataset import scored_labels
 from ..metrics import SEVERE, grades_off
-from .calibration import COVERAGE, Calibration
+from ..study import Study
+from .calibration import Calibration
 from .ensemble import Ensemble, graded
+from .summaries import plausible_sets
 
 FILE = "folds.csv"
 GRADER, COLOUR = "The grader", "Hue alone"
-NOT_TRIED = "Photos from a new source have not been tried: that takes a seed from [folds]."
 
 
 @dataclass(frozen=True)
 class Folds:
     ensemble: Ensemble
+
+    @property
+    def study(self) -> Study:
+        return self.ensemble.results.study
 
     @cached_property
     def photos(self) -> pd.DataFrame:
@@ -35,25 +41,43 @@ class Folds:
         photos = photos.assign(label=scored_labels(photos), refused=photos.get("refused", False))
         off = _off(photos["predicted"], photos)
         covered = photos["covered"] & ~photos["refused"]
-        return photos.assign(off=off, severe=off >= SEVERE, covered=covered)
+        return photos.assign(off=off, right=off == 0, severe=off >= SEVERE, covered=covered)
 
     def by_source(self, values: pd.DataFrame) -> pd.DataFrame:
-        """The means of columns with a row per photo. A source's labels count equally."""
-        by_label = values.groupby([self.photos["source"], self.photos["label"]], sort=False).mean()
-        return by_label.groupby("source", sort=False).mean()
+        """The means of columns with a row per photo. A source's labels count equally.
+        A source with any gap has no mean: a fruit may have no colour rule."""
+        photos = self.photos.loc[values.index]
+        by_label = values.astype(float).groupby([photos["source"], photos["label"]], sort=False)
+        has_gaps = values.isna().groupby(photos["source"]).any()
+        return by_label.mean().groupby("source", sort=False).mean().mask(has_gaps)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
         """A row per source."""
-        names = {"off": "mae", "severe": "severe_rate", "covered": "coverage"}
+        names = {"off": "mae", "severe": "severe_rate", "covered": "coverage", "right": "accuracy"}
         columns = self.photos[[*names, "set_size", "refused"]].rename(columns=names)
         sources = self.photos.groupby("source", sort=False)["seed"]
         table = sources.agg(seed="first", n="size").astype(int).join(self.by_source(columns))
-        shaped = table.index.isin(self.ensemble.results.study.developed_on)
+        shaped = table.index.isin(self.study.developed_on)
         return table.assign(shaped_recipe=shaped).reset_index()
 
-    def methods(self) -> pd.DataFrame:
-        """Each source's MAE by any colour rule, by each head's median, and by the grader."""
+    def by_part_in_recipe(self) -> Iterator[tuple[str, pd.DataFrame]]:
+        """The `scores` of the sources that shaped the recipe and of those that did not, in words.
+        The first are hopeful, so a headline never averages the two."""
+        shaped = self.scores["shaped_recipe"]
+        for is_shaped, rows in self.scores.groupby(shaped):
+            part = f" that had {'a' if is_shaped else 'no'} part in tuning the method"
+            yield counted(len(rows), "source") + (part if shaped.any() else ""), rows
+
+    def beyond_colour(self) -> str:
+        """A clause for wherever the colour rule is compared."""
+        grades, colour = self.study.grades, self.study.colour
+        later = grades[grades.index(colour.until) + 1 :] if colour else []
+        return f", which cannot name {' or '.join(later)}" if later else ""
+
+    @cached_property
+    def errors(self) -> pd.DataFrame:
+        """Each photo's error by any colour rule, by each head's median, and by the grader."""
         results, photos, calls = self.ensemble.results, self.photos, {}
         if self.ensemble.colour_rule:
             calls[COLOUR] = pd.concat(
@@ -65,38 +89,56 @@ class Folds:
             calls[head_title(str(head))] = rows["median"]
         calls[GRADER] = photos["predicted"]
         errors = {name: _off(each.reindex(photos.index), photos) for name, each in calls.items()}
-        table = pd.DataFrame(errors, photos.index)
-        has_gaps = table.isna().groupby(photos["source"]).any()  # a fruit may have no colour rule
-        return self.by_source(table).mask(has_gaps)
+        return pd.DataFrame(errors, photos.index)
+
+    def colour_comparison(self) -> list[str]:
+        """On the labels that the colour rule has a grade for, which is fair to it."""
+        if not (self.study.colour and (clause := self.beyond_colour())):
+            return []
+        can_name = self.photos["low"] <= self.study.grades.index(self.study.colour.until)
+        mae = self.by_source(self.errors.loc[can_name, [COLOUR, GRADER]]).dropna()
+        line = f"The table is hard on the hue alone{clause}."
+        if mae.empty:
+            return [line]
+        return [
+            f"{line} On the other labels, its MAE is {score(mae[COLOUR].mean())} and the grader's "
+            f"is {score(mae[GRADER].mean())}, as a mean over {counted(len(mae), 'source')}."
+        ]
 
     def recalls(self) -> pd.DataFrame:
         """Of the labels that are exactly one grade, the share called that: a mean over sources.
         A row for each fruit and one for all, and a column per grade."""
-        exact = self.photos.query("low == high").assign(right=lambda rows: rows["off"] == 0)
+        exact = self.photos.query("low == high")
         rows = pd.concat([exact, exact.assign(fruit="all")])
         by_source = rows.groupby(["fruit", "grade", "source"], sort=False)["right"].mean()
         table = by_source.groupby(["fruit", "grade"], sort=False).mean().unstack()
-        return table.reindex(columns=self.ensemble.results.study.grades)
+        return table.reindex(columns=self.study.grades)
+
+    def grade_recalls(self) -> pd.Series:
+        """The row for all fruit, less the grades that no label names exactly."""
+        return self.recalls().reindex(["all"]).iloc[0].dropna()
 
     def answer(self) -> list[str]:
-        """Sources that shaped the recipe are never averaged with those that did not."""
-        scores, phrases = self.scores, []
-        for shaped, rows in scores.groupby("shaped_recipe", sort=False):
-            over = f"as a mean over {counted(len(rows), 'source')}"
-            if shaped or scores["shaped_recipe"].any():
-                over += ", which shaped the recipe" if shaped else ", which did not"
-            phrases.append(f"{rows['mae'].mean():.2f} grades off, {over}")
-        worst, recall = scores.loc[scores["mae"].idxmax()], self.recalls()[-1:].dropna(axis=1)
-        found = listed(f"{recall[grade].item():.0%} of {grade}" for grade in recall)
-        return [
-            f"On a source that its network never saw, the grader is {'; and '.join(phrases)}.",
-            f"The hardest is {worst['source']}, at {worst['mae']:.2f}. "
-            f"Over all, {scores['severe_rate'].mean():.1%} are two or more grades off.",
-            *([f"Of the labels that are exactly one grade, it finds {found}."] if found else []),
-            f"Its {COVERAGE:.0%} set meets the label for {scores['coverage'].mean():.0%} of "
-            f"photos, and for {scores['coverage'].min():.0%} in the worst source. "
-            f"It names {scores['set_size'].mean():.2f} grades on average.",
-        ]
+        scores = self.scores
+        phrases = (
+            f"right for {share(rows['accuracy'].mean())} of photos and "
+            f"{score(rows['mae'].mean())} grades off on average, over {sources}"
+            for sources, rows in self.by_part_in_recipe()
+        )
+        lines = [f"On a source that its network never saw, the grader is {'; and '.join(phrases)}."]
+        if scores["mae"].nunique() > 1:
+            worst = scores.loc[scores["mae"].idxmax()]
+            title = self.study.source_title(str(worst["source"]))
+            lines.append(f"It is furthest off on {title}, by {score(worst['mae'])} grades.")
+        lines.append(f"It is two or more grades off for {share(scores['severe_rate'].mean())}.")
+        if found := [f"{share(part)} of {grade}" for grade, part in self.grade_recalls().items()]:
+            lines.append(f"Of the labels that are exactly one grade, it finds {listed(found)}.")
+        sets = plausible_sets(
+            scores["coverage"].mean(), scores["set_size"].mean(), self.study.grades
+        )
+        if len(scores) > 1:
+            sets += f" In the worst source, they fit {share(scores['coverage'].min())}."
+        return [*lines, sets]
 
 
 def _off(predicted: ArrayLike, photos: pd.DataFrame) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The finished runs of a study, as tables."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -120,6 +121,12 @@ class Results:
             | {"run": run.folder.name}
             for name, run, photos in tables
         )
+
+
+def training_photos(runs: Sequence[Run]) -> pd.DataFrame:
+    """Those that at least one of the runs learns from."""
+    photos = pd.concat(run.inputs.data.split("train") for run in runs)
+    return photos[~photos.index.duplicated()]
 
 
 def label_weights(photos: pd.DataFrame) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Scores as tables for reading. The full figures are in metrics.csv."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 
 import pandas as pd
 from IPython.display import HTML
@@ -8,71 +9,93 @@ from pandas.io.formats.style import Styler
 
 from ..common.head_names import head_title
 from ..common.html import say, show, table
-from ..common.words import counted
-from ..data.dataset import fruit_count
-from ..metrics import DECODERS, METRIC_TITLES
+from ..common.words import SCORE, SHARE, counted, gap
+from ..data.dataset import fruit_count, scored_labels
+from ..metrics import DECODERS
+from ..study import Study
 from .comparison import PairedDifference
 from .results import Results
 from .summaries import evidence, verdict
 
+COLUMNS = {
+    "n": ("Photos", "{:,}"),
+    "accuracy": ("Accuracy", SHARE),
+    "mae": ("MAE", SCORE),
+    "severe_rate": ("Severe errors", SHARE),
+    "qwk": ("QWK", SCORE),
+    "within_one": ("Within one", SHARE),
+    "macro_f1": ("Macro-F1", SCORE),
+    "rps": ("RPS", SCORE),
+    "coverage": ("Coverage", SHARE),
+    "set_size": ("Grades in the set", "{:.2f}"),
+    "refused": ("Refused", SHARE),
+    "cropped": ("MAE of the crop", SCORE),
+    "whole": ("MAE of the whole frame", SCORE),
+    "overlap": ("IoU of the box", SCORE),
+}
+
 
 def scores(results: Results, *metrics: str) -> Styler:
-    measured = results.metrics()
-    columns = {
-        METRIC_TITLES[metric]: measured.rename(columns={metric: "value"}) for metric in metrics
-    }
-    return _over_seeds(results, columns, "Test results")
+    runs, titles = results.metrics(), dict(COLUMNS[metric] for metric in metrics)
+    runs = runs.rename(columns=dict(zip(metrics, titles, strict=True)))
+    return _over_seeds(results, runs, titles, "Test results")
 
 
 def recalls(results: Results) -> Styler:
-    metrics = results.metrics()
-    columns = {
-        grade: metrics.assign(value=metrics[f"recall_{grade}"]) for grade in results.study.grades
-    }
-    return _over_seeds(results, columns, "Recall per grade", undefined="no photos")
+    runs, grades = results.metrics(), results.study.grades
+    runs = runs[["test_set", "head"]].assign(**{g: runs[f"recall_{g}"] for g in grades})
+    return _over_seeds(results, runs, dict.fromkeys(grades, SHARE), "Recall per grade", "untested")
 
 
 def decoders(results: Results) -> Styler:
-    columns = {
-        f"MAE by {name}": results.metrics(name).rename(columns={"mae": "value"})
-        for name in DECODERS
-    }
-    return _over_seeds(results, columns, "Every head under each decoder")
+    mae = {f"MAE by {name}": results.metrics(name)["mae"] for name in DECODERS}
+    runs = results.metrics().assign(**mae)
+    return _over_seeds(results, runs, dict.fromkeys(mae, SCORE), "Every head under each decoder")
 
 
 def _over_seeds(
-    results: Results, columns: dict[str, pd.DataFrame], caption: str, undefined: str = "undefined"
+    results: Results,
+    runs: pd.DataFrame,
+    formats: dict[str, str],
+    caption: str,
+    undefined: str = "undefined",
 ) -> Styler:
+    """`formats` has the columns of `runs` that are shown."""
     rows: list[dict[str, str]] = []
     for name in results.study.test_sets:
-        photos = results.data.split(name)
+        photos, title = results.data.split(name), results.study.test_set_title(name)
         if photos.empty:
-            rows.append({"set": f"{name}: absent"})
+            rows.append({"set": f"{title}: absent"})
             continue
-        heading = f"{name}: {counted(len(photos), 'photo')} of {fruit_count(photos)}"
+        heading = f"{title}: {counted(len(photos), 'photo')} of {fruit_count(photos)}"
         for head in results.heads:
-            row = {"set": heading, "Head": head_title(head)}
-            for column, runs in columns.items():
-                values = runs.loc[(runs["test_set"] == name) & (runs["head"] == head), "value"]
-                row[column] = undefined if values.isna().any() else _mean_and_spread(values)
-            rows.append(row)
-    seeds = len({run.seed for run in results.runs})
-    how = f"mean ± standard deviation over {seeds} seeds" if seeds > 1 else "one seed"
+            own = runs[(runs["test_set"] == name) & (runs["head"] == head)]
+            cells = {
+                column: undefined if own[column].isna().any() else _mean_and_spread(own[column], f)
+                for column, f in formats.items()
+            }
+            rows.append({"set": heading, "Head": head_title(head)} | cells)
+    counts = sorted(set(Counter(run.head for run in results.runs).values()))
+    seeds = " or ".join(map(str, counts))
+    how = "one seed" if counts == [1] else f"mean ± standard deviation over {seeds} seeds"
     return table(pd.DataFrame(rows), f"{caption} ({how})", sections="set")
 
 
-def _mean_and_spread(values: pd.Series) -> str:
-    return f"{values.mean():.3f}" + (f" ±\u00a0{values.std():.3f}" if len(values) > 1 else "")
+def _mean_and_spread(values: pd.Series, form: str) -> str:
+    spread = f" ±\u00a0{form.format(values.std())}" if len(values) > 1 else ""
+    return form.format(values.mean()) + spread
 
 
 def differences(
-    comparisons: list[PairedDifference], caption: str = "Paired differences"
+    comparisons: list[PairedDifference],
+    caption: str = "Paired differences",
+    test_set_title: Callable[[str], str] = str,
 ) -> Styler | HTML:
     rows = [
         (
             f"{head_title(c.first)} − {head_title(c.second)}",
-            c.test_set,
-            f"{c.difference:+.3f}",
+            test_set_title(c.test_set),
+            gap(c.difference),
             verdict(c),
             evidence(c),
         )
@@ -85,51 +108,44 @@ def differences(
 
 
 def hardest_fruit(results: Results, count: int = 6) -> Styler | HTML:
-    known = results.tested[results.tested["identified"]]
+    study, known = results.study, results.tested[results.tested["identified"]]
     mae = known.groupby(["group", "split", "grade", "head"])["distance"].mean().unstack()
     mae = mae.reindex(columns=results.heads)
     mae = mae.loc[mae.max(axis=1).loc[lambda worst: worst > 0].nlargest(count).index]
     if mae.empty:
         return show()
-    names = [
-        f"{group.replace('/', ': ', 1)} ({grade}, {split})" for group, split, grade in mae.index
-    ]
+    names = []
+    for group, split, grade in mae.index:
+        source, _, name = group.partition("/")
+        names.append(
+            f"{study.source_title(source)}: {name} ({grade}, {study.test_set_title(split)})"
+        )
     frame = mae.rename(columns=head_title).set_axis(pd.Index(names, name="Fruit"))
-    return table(
-        frame.reset_index(), "Of the fruit known by name, those with the largest MAE over all seeds"
+    caption = (
+        "Do a few fruit carry most of the error? Of those that are known by name, "
+        "these have the largest MAE over all seeds"
     )
+    return table(frame.reset_index(), caption, SCORE)
 
 
-def suspects(photos: pd.DataFrame) -> Styler | HTML:
+def suspects(study: Study, photos: pd.DataFrame, count: int = 12) -> Styler | HTML:
+    """`photos` are all that are in doubt, the most doubtful first."""
     if photos.empty:
-        return say("No label is far from what the models would give.")
+        return say("No photo that was checked is put more than half a grade from its label.")
     columns = {
-        "source": "Source",
-        "name": "Photo",
-        "grade": "Labelled",
-        "seems": "Seems",
-        "doubt": "Grades apart",
+        "Source": photos["source"].map(study.source_title),
+        "Photo": photos["name"],
+        "Labelled": scored_labels(photos),
+        "Seems": photos["seems"],
+        "Grades apart": photos["doubt"],
     }
-    rows = photos[list(columns)].rename(columns=columns)
-    caption = "The labels that are most likely to be wrong"
-    return table(rows, caption, "{:.1f}", words=["Photo", "Labelled", "Seems"]).set_properties(
+    caption = f"More than half a grade from the label: {counted(len(photos), 'photo')}"
+    if len(photos) > count:
+        caption += f", of which these {count} are furthest"
+    rows, words = pd.DataFrame(columns)[:count], ["Photo", "Labelled", "Seems"]
+    return table(rows, caption, "{:.1f}", words=words).set_properties(
         subset="Photo", **{"overflow-wrap": "anywhere"}
     )
-
-
-COLUMNS = {
-    "n": ("Photos", "{:,}"),
-    "accuracy": ("Accuracy", "{:.1%}"),
-    "mae": ("MAE", "{:.3f}"),
-    "severe_rate": ("Severe errors", "{:.1%}"),
-    "rps": ("RPS", "{:.3f}"),
-    "coverage": ("Coverage", "{:.1%}"),
-    "set_size": ("Grades in the set", "{:.2f}"),
-    "refused": ("Refused", "{:.1%}"),
-    "cropped": ("MAE of the crop", "{:.2f}"),
-    "whole": ("MAE of the whole frame", "{:.2f}"),
-    "overlap": ("Box overlap", "{:.0%}"),
-}
 
 
 def titled_table(

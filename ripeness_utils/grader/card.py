@@ -5,16 +5,17 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from ..common.head_names import head_title
-from ..common.words import counted, listed
+from ..common.words import counted, listed, score, share
 from ..data.dataset import fruit_count
 from ..data.sources.others import NOTHING, PRODUCE
 from ..days.experiment import DaysExperiment
 from ..days.summaries import answer
-from ..evaluation.calibration import COVERAGE
 from ..evaluation.ensemble import Ensemble
-from ..evaluation.folds import NOT_TRIED, Folds
-from ..evaluation.summaries import choice
+from ..evaluation.folds import Folds
+from ..evaluation.results import training_photos
+from ..evaluation.summaries import choice, plausible_sets, quoted
 from ..locate.finder import MOST_FRUIT
+from ..study import Study
 
 
 def model_card(
@@ -31,7 +32,8 @@ def model_card(
             for name in data.others.query("split == 'train'")["source"].unique()
         }
     terms = [
-        f"{name}: {'. '.join(filter(None, [source.credit, source.terms])) or 'No terms given'}."
+        f"{source.title or name}: "
+        f"{'. '.join(filter(None, [source.credit, source.terms])) or 'No terms given'}."
         for name, source in used.items()
     ]
     terms += [
@@ -40,25 +42,28 @@ def model_card(
         if name
     ]
     framing = "the whole frame" if study.recipe.background == "none" else "what it can cut out"
+    learnt, seeds = training_photos(ensemble.members), len(ensemble.members)
+    fruits = " or ".join(filter(None, data.fruits)) or "fruit"
     sections = {
         "What it does": [
-            f"It grades a photo of {' or '.join(data.fruits)} as {' < '.join(study.grades)}.",
-            f"It finds and grades each fruit, up to {MOST_FRUIT} in a photo, "
-            "and refuses a photo with none."
+            f"It grades each {fruits} as {' < '.join(study.grades)}.",
+            f"It looks for up to {MOST_FRUIT} fruit in a photo, "
+            "and refuses the photo if it finds none."
             if study.locator
-            else f"It grades {framing}, and refuses a photo that is unlike its training photos.",
+            else f"It grades {framing}, and refuses a photo that it finds unlike its training "
+            "photos.",
             "It is for teaching and research. It cannot tell whether a fruit is safe to eat.",
         ],
         "How it was made": [
-            f"{head_title(ensemble.results.chosen)} on {study.recipe.backbone}, averaged over "
-            f"{counted(len(ensemble.members), 'seed')}. {choice(ensemble.results)}",
+            f"{head_title(ensemble.results.chosen)} on {study.recipe.backbone}, "
+            f"{f'averaged over {seeds} seeds' if seeds > 1 else 'from one seed'}. "
+            "MAE, below, is the average error in grades.",
+            choice(ensemble.results),
             *_what_saw_what(ensemble),
-            f"It learnt from {counted(len(train), 'photo')} of {fruit_count(train)}.",
+            f"It learnt the grades from {counted(len(learnt), 'photo')} of {fruit_count(learnt)}.",
             *notices,
         ],
-        "How well it does": (
-            Folds(ensemble).answer() if ensemble.results.has_folds else [NOT_TRIED]
-        )
+        "How well it does": _on_new_sources(ensemble)
         + performance(ensemble)
         + (refusals(ensemble, ensemble.tested, ensemble.others()) if study.locator else []),
         "Days": answer(experiments) if experiments else [],
@@ -68,56 +73,72 @@ def model_card(
     return {heading: lines for heading, lines in sections.items() if lines}
 
 
+def _on_new_sources(ensemble: Ensemble) -> list[str]:
+    if ensemble.results.has_folds:
+        return Folds(ensemble).answer()
+    study, data = ensemble.results.study, ensemble.results.data
+    new = ensemble.tested.drop(data.familiar().index, errors="ignore")["source"].unique()
+    if len(new):
+        return [
+            f"Of its test sources, it never learnt from {listed(map(study.source_title, new))}."
+        ]
+    return ["It has not been tried on photos from a source that it did not learn from."]
+
+
 def _what_saw_what(ensemble: Ensemble) -> Iterator[str]:
     for run in ensemble.members:
         if len(run.left_out):
-            yield f"Seed {run.seed} never saw {listed(run.left_out['source'].unique())}."
+            titles = map(ensemble.results.study.source_title, run.left_out["source"].unique())
+            yield f"The network of seed {run.seed} never saw {listed(titles)}."
     if rule := ensemble.colour_rule:
         for fruit, hues in rule.thresholds.items():
             yield (
-                f"For a {fruit}, the peel's hue has {rule.weight:.0%} of the say, "
+                f"For a {fruit}, the peel's hue has {share(rule.weight)} of the say, "
                 f"with thresholds at {listed(f'{hue:g}°' for hue in hues)}."
             )
 
 
 def performance(ensemble: Ensemble) -> list[str]:
-    about = ensemble.results.study.test_sets
+    study = ensemble.results.study
     return [
-        f"On “{row.test_set}” ({about[row.test_set]}; {counted(row.n, 'photo')}), the grader's "
-        f"MAE is {row.mae:.3f}, with {row.severe_rate:.1%} severe errors. Its {COVERAGE:.0%} set "
-        f"meets the label for {row.coverage:.1%}, and names {row.set_size:.2f} grades on "
-        "average."
+        f"On {quoted(study, row.test_set)} ({study.test_sets[row.test_set]}), the grader is right "
+        f"for {share(row.accuracy)} of {counted(row.n, 'photo')}, and two or more grades off for "
+        f"{share(row.severe_rate)}. Its MAE is {score(row.mae)}. "
+        + plausible_sets(row.coverage, row.set_size, study.grades)
         for row in ensemble.metrics().query("source == 'all'").itertuples()
     ]
 
 
 def refusals(ensemble: Ensemble, own: pd.DataFrame, others: pd.DataFrame) -> list[str]:
-    """Of test photos with a grade and without one, each marked as `refused` or not."""
-    fruit = {f"in “{name}”": photos for name, photos in own.groupby("split", sort=False)}
+    """Of test photos with a grade and without one, each marked as `refused` or not.
+    Every figure is a share of mistakes, so that a small one is always good news."""
+    study = ensemble.results.study
+    fruit = {
+        f"in {quoted(study, str(name))}": rows for name, rows in own.groupby("split", sort=False)
+    }
     if len(new := ensemble.new_to_locator()):
         fruit["from sources that the locator never saw"] = new
-    wrongly = (
-        f"{photos['refused'].mean():.1%} of {counted(len(photos), 'photo')} {where}"
-        for where, photos in fruit.items()
-    )
-    lines = [f"It wrongly refuses {listed(wrongly)}."]
-    for shown, words in ((NOTHING, "with no produce"), (PRODUCE, "of other produce")):
+    wrongly = (f"{_part(photos['refused'])} {where}" for where, photos in fruit.items())
+    lines = [f"Where there is a fruit to grade, it refuses {listed(wrongly)}."]
+    for shown, words in ((NOTHING, "no produce"), (PRODUCE, "only other produce")):
         if len(photos := others[others["fruit"] == shown]):
             each = (
-                f"{rows['refused'].mean():.1%} of {len(rows):,} in {name}"
+                f"{_part(~rows['refused'])} from {study.source_title(str(name))}"
                 for name, rows in photos.groupby("source", sort=False)
             )
-            lines.append(f"Of the photos {words}, it rightly refuses {listed(each)}.")
-    return lines
+            lines.append(
+                f"It should refuse a photo with {words}. It wrongly grades {listed(each)}."
+            )
+    return lines if lines[1:] else [*lines, "It has not been tried on photos of other things."]
 
 
-def described(ensemble: Ensemble, others: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+def _part(flags: pd.Series) -> str:
+    part = "none" if not flags.any() else "all" if flags.all() else share(flags.mean())
+    return f"{part} of {counted(len(flags), 'photo')}"
+
+
+def described(study: Study, others: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     """The photos of each source, in words. One that shows several sorts of thing is split."""
-    sources, sorts = (
-        ensemble.results.study.others,
-        {NOTHING: "no produce", PRODUCE: "other produce"},
-    )
+    sorts = {NOTHING: "no produce", PRODUCE: "other produce"}
     for (name, fruit), photos in others.groupby(["source", "fruit"], sort=False):
-        source = sources[str(name)]
-        sort = f", with {sorts.get(str(fruit), fruit)}" if len(source.shows) > 1 else ""
-        yield f"{source.about or name}{sort}", photos
+        yield f"{study.source_title(str(name))}: {sorts.get(str(fruit), fruit)}", photos

@@ -10,13 +10,15 @@ from pandas.io.formats.style import Styler
 from PIL import Image
 
 from ..common.html import figure, image, say, show, table
-from ..common.words import counted
+from ..common.words import SCORE, SHARE, counted, score, share
 from ..data.gallery import TILE, boxed, jpeg, tile
 from ..data.photos import thumbnail
 from ..data.picks import taking_turns
 from ..data.pixels import numbers, photo_of
+from ..data.sources.others import NOTHING, PRODUCE
 from ..evaluation.ensemble import Ensemble
 from ..plots import grade_colours
+from ..study import Study
 from .card import described
 from .detection_test import f1
 from .drawing import annotated
@@ -25,7 +27,7 @@ from .verdict import Row
 WIDE = 230  # pixels on the page, for a photo of several fruit
 
 
-def outlined_scores(photos: pd.DataFrame) -> Styler | HTML:
+def outlined_scores(study: Study, photos: pd.DataFrame) -> Styler | HTML:
     if photos.empty:
         return say("No test photo has all of its fruit outlined.")
     rows = photos.groupby("source")[["hits", "missed", "false"]].sum()
@@ -33,7 +35,8 @@ def outlined_scores(photos: pd.DataFrame) -> Styler | HTML:
         Photos=photos.groupby("source").size(), F1=[f1(p) for _, p in photos.groupby("source")]
     )
     titles = {"source": "Source", "hits": "Found", "missed": "Missed", "false": "False boxes"}
-    return table(rows.reset_index().rename(columns=titles), "Boxes against people's outlines")
+    rows = rows.rename(study.source_title).reset_index().rename(columns=titles)
+    return table(rows, "Boxes against people's outlines", {"F1": SCORE})
 
 
 def pile_scores(piles: pd.DataFrame) -> Styler | HTML:
@@ -44,7 +47,7 @@ def pile_scores(piles: pd.DataFrame) -> Styler | HTML:
     rows = (
         pd.DataFrame(shares).groupby(piles["staged"].astype(str).rename("Fruit in the pile")).mean()
     )
-    return table(rows.reset_index(), f"The count in {len(piles)} staged piles", "{:.0%}")
+    return table(rows.reset_index(), f"The count in {len(piles)} staged piles", SHARE)
 
 
 def counting_answer(photos: pd.DataFrame, piles: pd.DataFrame) -> list[str]:
@@ -52,11 +55,11 @@ def counting_answer(photos: pd.DataFrame, piles: pd.DataFrame) -> list[str]:
     if len(photos):
         lines.append(
             f"On {counted(len(photos), 'outlined test photo')}, "
-            f"its boxes reach an F1 of {f1(photos):.2f}."
+            f"its boxes reach an F1 of {score(f1(photos))}."
         )
     if len(piles):
         exact = (piles["count"] == piles["staged"]).mean()
-        lines.append(f"It counts {exact:.0%} of {len(piles)} staged piles exactly.")
+        lines.append(f"Its count is exactly right for {share(exact)} of {len(piles)} staged piles.")
     return lines
 
 
@@ -87,35 +90,36 @@ def _drawn(frame: Image.Image, rows: Sequence[Row], grades: list[str]) -> Markup
     return image(picture, "jpeg", counted(rows[0]["count"], "box"), f"width:{WIDE}px")
 
 
-def own_refusals(photos: pd.DataFrame) -> Styler:
-    by_source = photos.groupby(["split", "source"], sort=False)["refused"]
-    rows = (
-        by_source.agg(Photos="size", Refused="mean")
-        .reset_index()
-        .rename(columns={"source": "Source"})
+def own_refusals(study: Study, photos: pd.DataFrame) -> Styler:
+    sets, sources = (
+        photos["split"].map(study.test_set_title),
+        photos["source"].map(study.source_title),
     )
-    return table(rows, "Test fruit that are refused", {"Refused": "{:.1%}"}, sections="split")
+    by_source = photos["refused"].groupby([sets, sources.rename("Source")], sort=False)
+    rows = by_source.agg(Photos="size", Refused="mean").reset_index()
+    return table(rows, "Test fruit that are wrongly refused", {"Refused": SHARE}, sections="split")
 
 
 def refusals(ensemble: Ensemble, others: pd.DataFrame) -> Styler | HTML:
-    fruits, rows = ensemble.results.data.fruits, []
-    for name, photos in described(ensemble, others[~others["fruit"].isin(fruits)]):
+    study, fruits, rows = ensemble.results.study, ensemble.results.data.fruits, []
+    for name, photos in described(study, others[others["fruit"].isin([NOTHING, PRODUCE])]):
         taken = photos["called"].where(~photos["refused"])
-        row = {"Photos": f"{name} ({len(photos)})", "Refused": photos["refused"].mean()}
-        if ensemble.results.study.locator:
-            row |= {f"Taken for a {fruit}": (taken == fruit).mean() for fruit in fruits}
+        row = {"Photos": f"{name} ({len(photos)})", "Wrongly graded": (~photos["refused"]).mean()}
+        if study.locator:
+            row |= {f"As {fruit}": (taken == fruit).mean() for fruit in fruits}
         rows.append(row)
     if not rows:
         return say("There are no photos of other things to try it on.")
     return table(
-        pd.DataFrame(rows), "Photos that should be refused, and were not trained on", "{:.1%}"
+        pd.DataFrame(rows), "Photos that should be refused, and were not trained on", SHARE
     )
 
 
 def unseen_fruit(ensemble: Ensemble, others: pd.DataFrame) -> Styler | HTML:
     rows, ungraded = [], others[others["fruit"].isin(ensemble.results.data.fruits)]
-    graded = ensemble.new_to_locator().groupby("source", sort=False)
-    for name, photos in [*graded, *described(ensemble, ungraded)]:
+    study, new = ensemble.results.study, ensemble.new_to_locator()
+    graded = new.groupby(new["source"].map(study.source_title), sort=False)
+    for name, photos in [*graded, *described(study, ungraded)]:
         right = ~photos["refused"] & (photos["called"] == photos["fruit"])
         rows.append(
             {"Photos": f"{name} ({len(photos)})", "Refused": photos["refused"].mean()}
@@ -124,9 +128,7 @@ def unseen_fruit(ensemble: Ensemble, others: pd.DataFrame) -> Styler | HTML:
                 "And just one": (right & (photos["count"] == 1)).mean(),
             }
         )
-    return (
-        table(pd.DataFrame(rows), "Fruit that the locator never saw", "{:.1%}") if rows else show()
-    )
+    return table(pd.DataFrame(rows), "Fruit that the locator never saw", SHARE) if rows else show()
 
 
 def mistakes(ensemble: Ensemble, others: pd.DataFrame) -> HTML:
@@ -151,8 +153,7 @@ def mistakes(ensemble: Ensemble, others: pd.DataFrame) -> HTML:
         for row in taking_turns(photos, "source")[:12].itertuples():
             boxes = map(numbers, filter(None, str(row.found).split("|")))
             called = [] if row.refused else [f"called: {row.called}"]
-            yield tile(
-                boxed(thumbnail(photo_of(row), 2 * TILE), *boxes), [str(row.source), *called]
-            )
+            source = ensemble.results.study.source_title(str(row.source))
+            yield tile(boxed(thumbnail(photo_of(row), 2 * TILE), *boxes), [source, *called])
 
     return show(*(figure(caption, tiles(rows)) for caption, rows in galleries.items() if len(rows)))
