@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from conftest import ROOT, finish, save_noise, start, try_this
+from grader_page import assert_same, choose, open_page, saved
 from typer.testing import CliRunner
 
 from ripeness_utils import Grader
@@ -187,6 +188,18 @@ def test_accuracy_per_photo_agrees_with_the_metrics(book):
     accuracy = ageing.sides(days.query("split == 'test'"))["each"].item()
     assert accuracy == pytest.approx(results.metrics()["accuracy"].item())
     assert ageing.rises(days)["correlation"].item() > 0.8
+
+
+def test_the_web_page_tells_the_same_days(book):
+    files = sorted((book.folder.parents[1] / "crop").glob("[12]-*.png"))
+    with open_page(book.folder / "grader.html") as page:
+        choose(page, files)
+        assert page.get_by_text("choose a storage").count() == len(files)
+        page.get_by_label("Storage").select_option(index=1)
+        table = Grader.load(book.folder).grade(files, storage=10)
+        assert table["days_to_overripe"].nunique() > 3
+        assert_same(saved(page), table)
+        assert page.get_by_text("Days to overripe").count() == len(files)
 
 
 def test_the_saved_grader_tells_the_reports_days_only_with_a_storage(book):

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from conftest import GRADES, ROOT, finish, save_noise, start, try_this, with_recipe
+from grader_page import assert_same, choose, open_page, saved
 from PIL import Image
 from typer.testing import CliRunner
 
@@ -164,6 +165,19 @@ def test_a_mirrored_or_turned_photo_keeps_its_rows(moved, pair):
         tables.append(grader.grade(file, each=True).sort_values("score", ignore_index=True))
     for table in tables:
         pd.testing.assert_frame_equal(table.drop(columns="box"), tables[0].drop(columns="box"))
+
+
+def test_the_web_page_boxes_and_counts_as_python_does(book, pair):
+    Image.open(pair).resize((2000, 1000)).rotate(90, expand=True).save(pair.with_name("tall.jpg"))
+    files, grader = sorted(pair.parent.iterdir()), Grader.load(book.folder)
+    with open_page(book.folder / "grader.html") as page:
+        choose(page, files)
+        assert_same(saved(page), grader.grade(files))
+        assert_same(saved(page, "Save CSV by fruit"), grader.grade(files, each=True))
+        card = page.locator(".card").first
+        assert card.locator("h2").inner_text() == "2 fruit"
+        photo, left, right = (each.bounding_box() for each in card.locator("img, .box").all())
+        assert photo["x"] <= left["x"] < photo["x"] + photo["width"] / 2 < right["x"]
 
 
 def test_the_table_gives_the_colour_of_the_peel(moved, pair):
