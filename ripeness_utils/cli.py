@@ -99,6 +99,12 @@ def run(
     no_photos: Annotated[
         bool, Option("--no-photos", help="A report with charts and tables only, safe to publish.")
     ] = False,
+    exercises: Annotated[
+        bool, Option("--exercises", help="Put your work on the exercises into the report.")
+    ] = False,
+    pdf: Annotated[
+        bool, Option("--pdf", help="Also write report.pdf. Needs Chrome, Edge or Chromium.")
+    ] = False,
 ) -> None:
     """Take a study from its photos, through the notebooks, to one HTML report."""
     with _plain_errors():
@@ -110,6 +116,10 @@ def run(
         said |= {"dates": dates, "encoding": encoding}
         if any(said.values()) and not photos:
             raise WorkbookError("The options for reading a table go with --photos.")
+        if pdf:
+            from .runner.report import require_browser
+
+            require_browser()
         if photos:
             from .runner.own_study import write_own_study
 
@@ -137,7 +147,10 @@ def run(
                 typer.echo(f"Note: {line}", err=True)
         from .runner.batch import run_study
 
-        typer.echo(f"Report: {run_study(book, photos=not no_photos)}")
+        report = run_study(book, photos=not no_photos, exercises=exercises, pdf=pdf)
+        if pdf:
+            typer.echo(f"PDF: {report.with_suffix('.pdf')}")
+        typer.echo(f"Report: {report}")
 
 
 @app.command()

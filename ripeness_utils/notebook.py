@@ -228,7 +228,9 @@ def framed(report: Path) -> HTML:
     """The report inside the notebook, for where a file cannot be opened in the browser."""
     frame = Markup('<iframe srcdoc="{}" style="width:100%;height:700px;border:1px solid #888">')
     where = Markup("<p>This report is saved as {}.</p>").format(report)
-    return show(where, frame.format(report.read_text(encoding="utf-8")) + Markup("</iframe>"))
+    # Without a base, a link to one of its headings would load the notebook's own page.
+    html = report.read_text("utf-8").replace("<head>", '<head><base href="about:srcdoc">', 1)
+    return show(where, frame.format(html) + Markup("</iframe>"))
 
 
 def _refuse_misspelt_parameters() -> None:

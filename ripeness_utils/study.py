@@ -38,6 +38,10 @@ def as_list(value: object) -> Any:
     return [value] if isinstance(value, int) else value
 
 
+def _one_or_more(value: object) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
 def _distinct(values: list[Any]) -> list[Any]:
     if len({str(value).casefold() for value in values}) < len(values):
         raise ValueError("each may be listed only once")
@@ -116,6 +120,8 @@ class Days(Settings):
 class Study(Settings):
     based_on: str | None = None  # the built-in study that it changes
     title: str
+    authors: Annotated[list[str], BeforeValidator(_one_or_more)] = Field(default_factory=list)
+    course: str = ""
     question: str = ""
     grades: Annotated[
         list[Annotated[str, Field(min_length=1)]], *Listed, Field(min_length=2, max_length=10)

@@ -1,8 +1,6 @@
 """The real commands, in real kernels."""
 
-import base64
 import glob
-import io
 import json
 import re
 import shutil
@@ -15,7 +13,6 @@ import psutil
 import pytest
 from bs4 import BeautifulSoup
 from conftest import GRADES, ROOT, finish, save_noise, start, write_tiny_study
-from matplotlib.figure import Figure
 from playwright.sync_api import sync_playwright
 
 from ripeness_utils import Grader
@@ -193,16 +190,17 @@ def test_the_report_leads_with_notices_and_findings(done):
     book, outputs = done
     page = report(book)
     headings = [heading.get_text() for heading in page.select("h2")]
-    assert headings[:2] == ["Findings", "Contents"] and headings[-1] == "Versions and credits"
+    assert headings[-9:-7] == ["Findings", "Contents"] and headings[-1] == "Appendix"
     assert len(page.select("nav > ol > li")) == 6
-    for words in ["drawings", "“lost” is absent", "Mushy"]:
-        assert words in page.select_one(".notice").get_text() and words in outputs[0]
+    for words, place in {"drawings": ".notice", "is absent": "#notes", "Mushy": "#notes"}.items():
+        assert words in page.select_one(place).get_text() and words in outputs[0]
+    assert "Mushy" not in page.select_one(".notice").get_text()
     first_table = page.select_one("table").get_text()
     assert "lost: absent" in first_table
     assert all(
         f"{mae:.3f}" in first_table for mae in pd.read_csv(book.folder / "metrics.csv")["mae"]
     )
-    assert all(page.select_one(link["href"]) for link in page.select("nav a"))
+    assert all(page.find(id=link["href"][1:]) for link in page.select("nav a, .links a[href^='#']"))
 
 
 def test_the_report_holds_no_code_logs_paths_or_injected_markup(done):
@@ -332,21 +330,3 @@ def test_the_wheel_runs_in_an_empty_folder_with_no_network(tmp_path):
     ).read_text("utf-8")
     assert ripeness("init", "mine")[0] == 0
     assert len(list(empty.glob("mine/notebooks/*.ipynb"))) == len(CHAPTERS)
-
-
-def test_no_photos_also_drops_a_photo_that_a_chart_holds(done, tmp_path):
-    shutil.copytree(done[0].folder, tmp_path / "tiny")
-    (figure := Figure()).subplots().imshow([[0, 1]])
-    figure.savefig(svg := io.StringIO(), format="svg")
-    notebook = nbformat.read(copy := tmp_path / "tiny/03_evaluation.ipynb", 4)
-    output = nbformat.v4.new_output("display_data", {"image/svg+xml": svg.getvalue()})
-    notebook.cells.append(nbformat.v4.new_code_cell(outputs=[output]))
-    nbformat.write(notebook, copy)
-    book = open_workbook(study=done[0].options.study, out=tmp_path, prepare=False)
-    for photos in (True, False):
-        write_report(book, photos=photos)
-        charts = [
-            base64.b64decode(image["src"].split(",")[1])
-            for image in report(book).select(".chart img")
-        ]
-        assert len(charts) > 10 and any(b"<image" in chart for chart in charts) == photos

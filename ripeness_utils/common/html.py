@@ -7,11 +7,20 @@ import base64
 from collections.abc import Iterable, Sequence
 
 import pandas as pd
+from bs4 import BeautifulSoup, Tag
 from IPython.display import HTML
 from markupsafe import Markup, escape
 from pandas.io.formats.style import Styler
 
 NO_MATHS = "tex2jax_ignore mathjax_ignore"  # or JupyterLab reads a name's dollar signs as maths
+
+
+def parse(html: str) -> Tag:
+    """Of one element. What follows a closing tag too many goes inside it."""
+    first, *rest = BeautifulSoup(html, "html.parser").contents
+    assert isinstance(first, Tag)
+    first.extend(rest)
+    return first.extract()
 
 
 def show(*pieces: Markup) -> HTML:

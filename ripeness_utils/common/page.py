@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from pandas.io.formats.style import Styler
 
 from .files import write_text
-from .html import bullets, image, join, notice
+from .html import bullets, image, join, notice, parse
+from .html_tables import fit_tables
 
 STYLE = Path(__file__).with_name("report.css")  # a study's report has it too
 PAGE = Markup("""<!DOCTYPE html>
@@ -56,11 +57,12 @@ def write_page(
 
 def _as_html(piece: Any) -> Markup:
     if isinstance(piece, Styler):
-        return Markup('<div class="table">{}</div>').format(Markup(piece.to_html()))
+        fit_tables(html := parse(f"<div>{piece.to_html()}</div>"))
+        return Markup(html)
     if not isinstance(piece, Axes):
         return Markup(piece.data)
     figure: Any = piece.figure
     figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
     plt.close(figure)
     picture = image(svg.getvalue(), "svg+xml", figure.get_suptitle())
-    return Markup('<span class="chart">{}</span>').format(picture)
+    return Markup('<figure class="chart">{}</figure>').format(picture)

@@ -1,11 +1,14 @@
 """Tables as files that spreadsheets open rightly, and in which text stays text."""
 
 import io
+import re
 from pathlib import Path
 
 import pandas as pd
 
 from .files import write_bytes
+
+FORMULA = r"^([=+\-@\t\r])"
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
@@ -14,7 +17,8 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 
 def csv_bytes(table: pd.DataFrame) -> bytes:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    inert = table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+    inert = table.replace(FORMULA, r"'\1", regex=True)
+    inert = inert.rename(columns=lambda name: re.sub(FORMULA, r"'\1", str(name)))
     text = inert.to_csv(index=False, lineterminator="\n")
     # Excel garbles accents without a byte order mark, but some programs trip over one.
     return text.encode("ascii" if text.isascii() else "utf-8-sig")

@@ -14,15 +14,18 @@ from ..parts import SUBCLASS_IT
 from ..runs.run import Run
 from ..web.page import PAGE, update_page
 from .book import Workbook, open_workbook
-from .execute import Kernel, execute, parameters_of
+from .execute import Kernel, execute, execute_own, parameters_of
 from .notebook_cache import NotebookCache
 from .plan import plan
-from .project import TRAINING, chapters_of, notebook_file
-from .report import write_report
+from .project import TRAINING, chapters_of, notebook_file, own_chapters
+from .report import check_writing, write_report
 
 
-def run_study(book: Workbook, *, photos: bool = True) -> Path:
+def run_study(
+    book: Workbook, *, photos: bool = True, exercises: bool = False, pdf: bool = False
+) -> Path:
     """Returns the report's path."""
+    check_writing(book, exercises=exercises)
     grid = book.options.model_dump(mode="json", exclude={"device", "prepare"})
     if not book.study.cells:
         del grid["cells"]
@@ -45,7 +48,15 @@ def run_study(book: Workbook, *, photos: bool = True) -> Path:
             _require_unchanged(book, trained)
             cache.chapters().write(cache.chapter_outputs())
         _tell_of_the_grader(book, folder)
-        return write_report(book, photos=photos)
+        for chapter in own_chapters():  # every time, since they may read any file
+            _run_own(book, chapter, folder, grid)
+        return write_report(book, photos=photos, exercises=exercises, pdf=pdf)
+
+
+def _run_own(book: Workbook, chapter: str, folder: Path, grid: dict[str, Any]) -> None:
+    started, parameters = time.monotonic(), grid | {"device": book.device, "prepare": False}
+    execute_own(notebook_file(chapter), folder / f"{chapter}.ipynb", parameters)
+    print(f"{chapter}: {time.monotonic() - started:.0f} s", file=sys.stderr)
 
 
 def _tell_of_the_grader(book: Workbook, folder: Path) -> None:

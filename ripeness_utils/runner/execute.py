@@ -15,15 +15,17 @@ from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import Engine, papermill_engines
 
 from ..common.errors import WorkbookError
-from ..common.files import naming
+from ..common.files import naming, write_text
 from ..train import Progress
-from .project import assigned, project_folder
+from .project import ADDED_TAG, assigned, project_folder, read_notebook
 
 FORGET = """
 from ripeness_utils.common.code import is_unedited
 assert is_unedited()
 get_ipython().reset()
 """
+# Pixels may be a photo, so --no-photos keeps a chart only as SVG.
+SVG_CHARTS = '%config InlineBackend.figure_formats = ["svg", "png"]'
 # Otherwise glibc hands each large tensor back to the system, and pays for its pages at every step.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**26), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 
@@ -97,7 +99,12 @@ class Kernel:
 
 
 def execute(
-    kernel: Kernel, notebook: Path, copy: Path, parameters: dict[str, Any], progress: Progress
+    kernel: Kernel,
+    notebook: Path,
+    copy: Path,
+    parameters: dict[str, Any],
+    progress: Progress,
+    cwd: Path | None = None,
 ) -> None:
     copy.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -108,7 +115,8 @@ def execute(
                 parameters,
                 engine_name="ripeness",
                 kernel_name="python3",
-                cwd=project_folder(),
+                language="python",
+                cwd=cwd or project_folder(),
                 progress_bar=False,
                 progress=progress,
                 kernel=kernel,
@@ -126,7 +134,26 @@ def execute(
     raise WorkbookError(f"{notebook.stem} failed: {cause}\nThe executed copy is {copy}")
 
 
+def execute_own(notebook: Path, copy: Path, parameters: dict[str, Any]) -> None:
+    """A user's notebook runs as in JupyterLab: in its own folder, and in a kernel of its own.
+
+    It gets all the `parameters`, whichever of them it declares.
+    """
+    node = nbformat.v4.upgrade(read_notebook(notebook))  # which gives its cells ids
+    declared = [cell for cell in node.cells if "parameters" in cell.metadata.get("tags", [])]
+    if not declared:
+        declared = [nbformat.v4.new_code_cell(metadata={"tags": ["parameters", ADDED_TAG]})]
+        node.cells = declared + node.cells
+    missing = parameters.keys() - parameters_of(notebook)
+    declared[0].source += "".join(f"\n{name} = None" for name in sorted(missing))
+    node.cells.insert(0, nbformat.v4.new_code_cell(SVG_CHARTS, metadata={"tags": [ADDED_TAG]}))
+    node.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    write_text(copy, nbformat.writes(node))
+    with Kernel() as kernel:
+        execute(kernel, copy, copy, parameters, lambda *_: None, notebook.parent)
+
+
 def parameters_of(notebook: Path) -> set[str]:
-    cells = nbformat.read(notebook, 4).cells
+    cells = read_notebook(notebook).cells
     tagged = (cell for cell in cells if "parameters" in cell.metadata.get("tags", []))
     return {name for cell in tagged for name in assigned(cell.source)}

@@ -29,7 +29,7 @@ class NotebookCache:
             code,
             list(map(file_digest, [*files, *filter(None, [book.parts.file])])),
             book.options.model_dump_json(),
-            book.study.model_dump_json(),
+            book.study.model_dump_json(exclude={"authors", "course"}),  # only the report has these
             [*book.fallback, *data.notices],
             [table.to_csv() for table in (data.manifest, data.others, data.outlined)],
         )
@@ -52,8 +52,9 @@ class NotebookCache:
 
     def chapter_outputs(self) -> list[Path]:
         results, folder = self._book.results_folder, self._book.folder
-        patterns = ("*.ipynb", "*.csv", "*.safetensors", "grader/[!.]*")
+        patterns = ("*.csv", "*.safetensors", "grader/[!.]*")
         files = [file for pattern in patterns for file in results.glob(pattern)]
+        files += [results / f"{chapter}.ipynb" for chapter in chapters_of(self._book.study)]
         for pattern in ("manifest.csv", "others.csv"):
             files += folder.glob(pattern)
         return list(filter(Path.is_file, files))

@@ -4,6 +4,8 @@ import ast
 import re
 from pathlib import Path
 
+import nbformat
+
 from ..common.errors import WorkbookError
 from ..common.files import write_text
 from ..study import BUILT_IN, Study, load_study
@@ -25,6 +27,11 @@ CHAPTERS = (
     "12_your_photos",
 )
 TRAINING, NEW_SOURCES, BACKGROUNDS, PAPER, DAYS, ABLATION = CHAPTERS[1], *CHAPTERS[6:11]
+START = "00_start_here"
+NUMBERED = re.compile(r"\d\d_.+")
+COPY = re.compile(r"(-checkpoint|-Copy\d+|[ -]+[Cc]opy( \d+)?| \(\d+\)|\.nbconvert)$")
+ADDED_TAG = "added-parameters"
+INJECTED_TAGS = {"injected-parameters", ADDED_TAG}  # of the cells that only an executed copy has
 # The first line of each notebook's parameters, as its JSON spells it.
 STUDY_LINE = re.compile(r'(?m)^ *"study = .*\\n",$')
 OWN_STUDY_LINE = (
@@ -33,7 +40,7 @@ OWN_STUDY_LINE = (
 
 
 def chapters_of(study: Study) -> list[str]:
-    """Those that make up its report."""
+    """The shipped notebooks that make up its report."""
     chapters = list(CHAPTERS[:6])
     if study.folds:
         chapters.append(NEW_SOURCES)
@@ -43,6 +50,29 @@ def chapters_of(study: Study) -> list[str]:
     if study.days:
         chapters.append(DAYS)
     return chapters
+
+
+def own_chapters() -> list[str]:
+    """The numbered notebooks that the user added, less the copies that programs leave behind."""
+    names = sorted(file.stem for file in (project_folder() / "notebooks").glob("*.ipynb"))
+    numbered = (name for name in names if NUMBERED.fullmatch(name) and not COPY.search(name))
+    return [name for name in numbered if name not in (START, *CHAPTERS)]
+
+
+def report_chapters(study: Study) -> list[str]:
+    """Each of the user's own follows the last chapter whose number is no higher."""
+    chapters = chapters_of(study)
+    for own in own_chapters():
+        earlier = (k for k, name in enumerate(chapters, start=1) if name[:2] <= own[:2])
+        chapters.insert(max(earlier, default=0), own)
+    return chapters
+
+
+def read_notebook(file: Path) -> nbformat.NotebookNode:
+    try:
+        return nbformat.read(file, 4)
+    except (ValueError, AttributeError, nbformat.ValidationError) as error:
+        raise WorkbookError(f"Cannot read the notebook {file}: {error}") from None
 
 
 def results_name(study: str, *, quick: bool) -> str:
@@ -68,10 +98,10 @@ def project_folder() -> Path:
 def notebook_file(chapter: str) -> Path:
     """The project's own copy, which its user may have edited, else the one that we ship."""
     own = project_folder() / "notebooks" / f"{chapter}.ipynb"
-    return own if own.is_file() else _shipped(chapter)
+    return own if own.is_file() else shipped_file(chapter)
 
 
-def _shipped(chapter: str) -> Path:
+def shipped_file(chapter: str) -> Path:
     """In the package if it was installed from a wheel, and beside it in a clone."""
     copies = (folder / "notebooks" / f"{chapter}.ipynb" for folder in (PACKAGE, PACKAGE.parent))
     return next(filter(Path.is_file, copies))
@@ -96,7 +126,7 @@ def study_file(name: str) -> Path:
 
 
 def init_project(folder: Path, study: str) -> None:
-    copies = {folder / "notebooks" / f"{chapter}.ipynb": _shipped(chapter) for chapter in CHAPTERS}
+    copies = {folder / "notebooks" / f"{name}.ipynb": shipped_file(name) for name in CHAPTERS}
     copies[folder / "my_study.toml"] = study_file(study)
     own_parts = study_file(study).with_name("my_parts.py")
     copies[folder / "my_parts.py"] = own_parts if own_parts.is_file() else PARTS_TEMPLATE
