@@ -92,7 +92,8 @@ class _CellWriter:
     def _make_inert(self, html: Tag) -> None:
         if active := html.select(ACTIVE):
             self._warn(f"its <{active[0].name}> is left out, since the report is a still document")
-        for tag in active:
+        # pandas' style for one table would reach all of them.
+        for tag in active + html.select("style[scoped]"):
             tag.extract()
         for tag in html.find_all():
             tag.attrs = {k: v for k, v in tag.attrs.items() if k[:2] != "on" and k != "srcset"}
