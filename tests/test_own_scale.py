@@ -248,6 +248,7 @@ def test_from_a_folder_to_a_report_that_finds_a_wrong_label_and_a_grader(photos,
     assert status == 0 and "Scale: green <b> < pink < red" in output, output
     report = (photos / "reports/my crop/report.html").read_text("utf-8")
     assert "<b>" not in report
+    report = report.replace("<wbr/>", "")
     assert "3_red/misfiled.png" in report.split("most likely to be wrong")[1].split("</tr>")[1]
     Image.fromarray(np.zeros((40, 40, 3), np.uint8)).save(tmp_path / "blank.png")
     table = Grader.load(photos / "reports/my crop").grade(
