@@ -44,7 +44,7 @@ def results_folder(photos: Path, out: Path, ending: str) -> Path:
     return out.expanduser() / f"{name_of(photos.expanduser().resolve())}-{ending}"
 
 
-@plt.rc_context(plots.THEME)
+@plt.rc_context(plots.THEME)  # type: ignore[operator]
 def save_evaluation(photos: GradedPhotos, folder: Path) -> Path:
     """Returns the report's path."""
     _claim(folder, photos)
@@ -66,7 +66,7 @@ def save_evaluation(photos: GradedPhotos, folder: Path) -> Path:
     return _saved(photos, folder, "Is the grader right on your photos?", sections)
 
 
-@plt.rc_context(plots.THEME)
+@plt.rc_context(plots.THEME)  # type: ignore[operator]
 def save_adaptation(adaptation: Adaptation, folder: Path) -> Path:
     """Returns the report's path."""
     photos, answer = adaptation.photos, figures.adaptation_answer(adaptation)

@@ -130,8 +130,10 @@ def gaps(found: list[Check]) -> Axes | None:
         again = row and check.paper == shown[row - 1].paper
         verdict = _with_reason(check.verdict, bool(check.undertrained))
         label = f"{'A second check of the same' if again else check.paper}\n({verdict})"
-        place = {"transform": ax.get_yaxis_transform(), "va": "bottom", "fontsize": 8}
-        ax.text(0, row - 0.17, label, bbox={"color": "white", "pad": 0}, **place)
+        ax.text(
+            0, row - 0.15, label, transform=ax.get_yaxis_transform(), va="bottom", fontsize=8,
+            bbox={"color": "white", "pad": 0},
+        )  # fmt: skip
     ax.set(ylim=(len(shown) - 0.6, -0.8), yticks=[], ylabel="")
     ax.spines["left"].set_visible(False)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
