@@ -195,8 +195,8 @@ def test_the_report_leads_with_notices_and_findings(done):
     for words, place in {"drawings": ".notice", "is absent": "#notes", "Mushy": "#notes"}.items():
         assert words in page.select_one(place).get_text() and words in outputs[0]
     assert "Mushy" not in page.select_one(".notice").get_text()
-    first_table = page.select_one("table").get_text()
-    assert "lost: absent" in first_table
+    assert "lost: absent" in page.main.get_text()
+    first_table = page.select_one("#findings table").get_text()
     assert all(
         f"{mae:.3f}" in first_table for mae in pd.read_csv(book.folder / "metrics.csv")["mae"]
     )

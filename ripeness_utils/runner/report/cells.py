@@ -1,7 +1,6 @@
 """Which cells of a notebook go into the report, and which of them are the user's own."""
 
 import re
-import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -30,7 +29,8 @@ class Cell:
         return tags_of(self.node)
 
     def __str__(self) -> str:
-        start = textwrap.shorten(self.node.source[:200].replace("](", "] ("), 50, placeholder=" …")
+        words = " ".join(self.node.source.split())
+        start = words if len(words) <= 40 else f"{words[:40]}…"
         return f"{self.chapter}.ipynb, cell {self.number} (“{start}”)"
 
 
