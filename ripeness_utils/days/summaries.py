@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ..common.words import counted, days, listed, share
+from ..data.sources.times import storage_name
 from ..study import Study
 from .experiment import AHEAD, LEAST_COVERAGE, DaysExperiment, errors, gain
 
@@ -13,11 +14,6 @@ STORAGES = {
     "fridge": "in a fridge",
     "usual": "in the usual storage",
 }
-
-
-def storage_name(storage: str) -> str:
-    """As a label."""
-    return f"{storage}\u00a0°C" if storage.lstrip("-").replace(".", "").isdigit() else storage
 
 
 def stored(storage: str) -> str:

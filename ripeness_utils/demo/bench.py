@@ -14,7 +14,7 @@ from ..common.html import notice, show
 from ..common.spreadsheets import csv_bytes
 from ..data.gallery import jpeg
 from ..data.photos import Photo, UnreadablePhoto, thumbnail
-from ..days.summaries import storage_name
+from ..data.sources.times import storage_name
 from ..grader.grader import list_photos
 from ..grader.verdict import Row
 from ..locate.finder import open_frame

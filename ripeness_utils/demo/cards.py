@@ -10,8 +10,8 @@ from PIL import Image
 from ..common.head_names import head_title
 from ..common.html import image, join
 from ..data.gallery import jpeg
+from ..data.sources.times import storage_name
 from ..days.predictor import DaysPredictor, in_words
-from ..days.summaries import storage_name
 from ..grader.drawing import annotated
 from ..grader.verdict import Row
 from ..locate.finder import MOST_FRUIT

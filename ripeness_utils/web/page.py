@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader
 from ..common.errors import WorkbookError
 from ..common.files import write_text
 from ..data.sources.download import Unavailable
-from ..days.summaries import storage_name
+from ..data.sources.times import storage_name
 from ..grader.grader import Grader
 from ..grader.spec import GRAPH, Spec, find_spec
 from ..grader.verdict import REASONS, STATUSES

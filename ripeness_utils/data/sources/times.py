@@ -40,6 +40,11 @@ def storage_key(text: str) -> str:
     return f"{float(number[1].replace(',', '.')):g}" if number else text
 
 
+def storage_name(storage: str) -> str:
+    """A key as a label."""
+    return f"{storage}\u00a0°C" if storage.lstrip("-").replace(".", "").isdigit() else storage
+
+
 def taken(photo: Path) -> datetime | None:
     """By its name, such as IMG_20270104_113000, or else by the camera's own record."""
     with suppress(Exception):  # a photo that cannot be read is named later
