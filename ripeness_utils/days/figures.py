@@ -18,7 +18,8 @@ from ..plots import BLUE, GREY, legend_below, new_axes
 from . import ageing
 from .experiment import AHEAD, DaysExperiment, errors
 from .series import days_left
-from .summaries import ahead, stored
+from .storages import stored
+from .summaries import ahead
 
 WAYS = {
     "by_storage": "Storage alone",
