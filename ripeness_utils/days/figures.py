@@ -18,8 +18,7 @@ from ..plots import BLUE, GREY, legend_below, new_axes
 from . import ageing
 from .experiment import AHEAD, DaysExperiment, errors
 from .series import days_left
-from .storages import stored
-from .summaries import ahead
+from .summaries import ahead, stored
 
 WAYS = {
     "by_storage": "Storage alone",

@@ -5,9 +5,21 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ..common.words import counted, days, listed, share
+from ..data.sources.times import storage_name
 from ..study import Study
 from .experiment import AHEAD, LEAST_COVERAGE, DaysExperiment, errors, gain
-from .storages import stored
+
+STORAGES = {
+    "ambient": "at room temperature",
+    "fridge": "in a fridge",
+    "usual": "in the usual storage",
+}
+
+
+def stored(storage: str) -> str:
+    """As the words that follow "kept", such as "at 10 °C" or "in a fridge"."""
+    name = storage_name(storage)
+    return f"at {name}" if name != storage else STORAGES.get(storage, f"in “{storage}”")
 
 
 def ahead(experiment: DaysExperiment) -> pd.DataFrame:
