@@ -363,6 +363,14 @@ def test_tables_keep_text_as_text_and_numbers_as_numbers(report, book):
     assert r"{[}a] 5\% {\textbackslash}input\{x\} \& \$\_\# & 1,234.000 \\" in tex
 
 
+def test_a_section_is_a_column_in_csv_and_a_row_in_tex(report, book):
+    rows = pd.DataFrame({"set": ["real", "real", "drawn"], "head": list("aba"), "n": [1, 2, 3]})
+    report(shows(table(rows, sections="set").to_html()))
+    saved = book.folder / "tables/report-table-01.csv"
+    assert pd.read_csv(saved).to_numpy().tolist() == rows.to_numpy().tolist()
+    assert "b & 2 \\\\\n\\multicolumn{2}{l}{\\emph{drawn}}" in saved.with_suffix(".tex").read_text()
+
+
 def test_no_photos_leaves_none_behind_and_spares_the_users_files(report, book, capsys):
     hidden = f'<p style="background:url(data:image/png;base64,{png()})">words</p>'
     cells = [photos("photos"), photos(), pasted(), chart(pixels=True), shows(hidden), chart()]

@@ -1,7 +1,9 @@
 """A table of the report as CSV and TeX, with its values as the report shows them."""
 
 import re
+from collections.abc import Iterable
 from decimal import Decimal
+from typing import Any
 
 import pandas as pd
 from bs4 import Tag
@@ -20,7 +22,8 @@ def table_files(table: Tag) -> dict[str, bytes]:
     rows = read_table(table)
     if rows.columns.empty:
         return {}
-    return {"csv": csv_bytes(rows.map(_value)), "tex": _tex(rows, caption_of(table)).encode()}
+    tex = _tex(rows, caption_of(table), sections="sections" in table.get_attribute_list("class"))
+    return {"csv": csv_bytes(rows.map(_value)), "tex": tex.encode()}
 
 
 def _value(text: str) -> Decimal | str:
@@ -30,18 +33,33 @@ def _value(text: str) -> Decimal | str:
     return "" if text == "–" else text
 
 
-def _tex(rows: pd.DataFrame, caption: str) -> str:
-    """It needs the package booktabs."""
-    lengths = [max(map(len, column), default=0) for _, column in rows.items()]
-    wrapped = rf"p{{{0.6 / max(2, sum(length > LONG for length in lengths)):.2f}\linewidth}}"
-    columns = [
-        wrapped if length > LONG else "l" if column.str.contains("[A-Za-z]").any() else "r"
-        for length, (_, column) in zip(lengths, rows.items(), strict=True)
-    ]
-    header, *body = (" & ".join(map(_escaped, row)) + r" \\" for row in [rows, *rows.to_numpy()])
+def _tex(rows: pd.DataFrame, caption: str, *, sections: bool) -> str:
+    """It needs the package booktabs. With `sections`, the first column groups the rows."""
+    values = rows.iloc[:, 1:] if sections else rows
     lines = [r"\begin{table}", r"\centering\small", rf"\caption{{{_escaped(caption)}}}"]
-    lines += [rf"\begin{{tabular}}{{{''.join(columns)}}}", r"\toprule", header, r"\midrule", *body]
+    lines += [rf"\begin{{tabular}}{{{_columns(values)}}}", r"\toprule", _row(values), r"\midrule"]
+    groups = values.groupby(rows.iloc[:, 0], sort=False) if sections else [("", values)]
+    for name, group in groups:
+        if name:
+            title = rf"\emph{{{_escaped(str(name))}}}"
+            lines.append(rf"\multicolumn{{{values.shape[1]}}}{{l}}{{{title}}} \\")
+        lines += map(_row, group.to_numpy())
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+
+
+def _columns(rows: pd.DataFrame) -> str:
+    """Long text wraps, other words align left, and numbers right."""
+    texts = [column.tolist() for _, column in rows.items()]
+    is_long = [any(len(text) > LONG for text in column) for column in texts]
+    wrapped = rf"p{{{0.6 / max(2, sum(is_long)):.2f}\linewidth}}"
+    return "".join(
+        wrapped if long else "l" if any(map(str.isalpha, "".join(column))) else "r"
+        for long, column in zip(is_long, texts, strict=True)
+    )
+
+
+def _row(cells: Iterable[Any]) -> str:
+    return " & ".join(map(_escaped, cells)) + r" \\"
 
 
 def _escaped(text: str) -> str:
