@@ -34,3 +34,7 @@ def few(names: Iterable[str], limit: int = 20) -> str:
     names = list(names)
     shown = ", ".join(names[:limit])
     return f"{shown} and {len(names) - limit} more" if len(names) > limit else shown
+
+
+def fruit_or_groups(count: int, identified: bool) -> str:
+    return f"{count:,} fruit" if identified else counted(count, "group")

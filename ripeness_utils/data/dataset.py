@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..common.cache import digest
 from ..common.spreadsheets import write_csv
-from ..common.words import counted
+from ..common.words import fruit_or_groups
 from .pixels import at_size
 
 LEFT_OUT = "left out"  # in place of the split, in a source that a network is kept from
@@ -96,7 +96,3 @@ def even_weights(rows: pd.DataFrame, levels: list[str]) -> np.ndarray:
 
 def fruit_count(photos: pd.DataFrame) -> str:
     return fruit_or_groups(photos["group"].nunique(), photos["identified"].all())
-
-
-def fruit_or_groups(count: int, identified: bool) -> str:
-    return f"{count:,} fruit" if identified else counted(count, "group")

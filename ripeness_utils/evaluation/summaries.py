@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from ..common.head_names import head_title
-from ..common.words import counted, gap, listed, score, share
-from ..data.dataset import Dataset, fruit_count, fruit_or_groups
+from ..common.words import counted, fruit_or_groups, gap, listed, score, share
+from ..data.dataset import Dataset, fruit_count
 from ..metrics import MIN_FRUIT, SEVERE, grades_off
 from ..runs.run import Run
 from ..study import Study

@@ -37,8 +37,8 @@ class GradingGraph(TensorModule):
             self.locator = Locator(*finders, bunched, spec.network.image_size, crop=spec.crop)
         else:
             self.novelty = networks["novelty"]
-        grades = len(spec.grades)
-        unadapted = torch.tensor(first_weight(spec, 1 + grades + 3 + self.members[0].width))
+        grades, width = len(spec.grades), networks["members.0"].width
+        unadapted = torch.tensor(first_weight(spec, 1 + grades + 3 + width))
         self.register_buffer(WEIGHT, networks.get(WEIGHT, unadapted))
         self.register_buffer(THRESHOLD, torch.full([grades], spec.calibration.threshold))
 

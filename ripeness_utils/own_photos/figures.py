@@ -10,7 +10,7 @@ from pandas.io.formats.style import Styler
 
 from .. import plots
 from ..common.html import figure, say, show, table
-from ..common.words import SHARE, counted, gap, listed, score, share
+from ..common.words import SHARE, counted, fruit_or_groups, gap, listed, score, share
 from ..data.gallery import tile
 from ..evaluation.calibration import COVERAGE
 from ..metrics import MIN_FRUIT, confusion, measure, paired_interval
@@ -80,7 +80,7 @@ def answer(photos: GradedPhotos) -> list[str]:
 
 def _about_intervals(photos: GradedPhotos) -> str:
     count = photos.scored["group"].nunique()
-    units = f"{count:,} fruit" if photos.has_ids else counted(count, "group")
+    units = fruit_or_groups(count, photos.has_ids)
     sentence = (
         f"Any brackets are 95% intervals, over {units}."
         if count >= MIN_FRUIT

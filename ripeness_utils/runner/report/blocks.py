@@ -1,14 +1,13 @@
-"""Each cell as a block of HTML: its prose, or what it displays."""
+"""Each cell as a block of HTML, by nbconvert: its prose, or what it displays."""
 
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from pathlib import Path
 
 from bs4 import Tag
-from markupsafe import Markup
-from nbconvert.filters import strip_ansi
-from nbformat import NotebookNode
+from nbconvert import TemplateExporter
+from nbconvert.filters import DataTypeFilter
+from nbconvert.preprocessors import CoalesceStreamsPreprocessor
+from nbformat.v4 import new_notebook
 
 from ...common.html import parse
 from .cells import Cell
@@ -18,6 +17,19 @@ from .pictures import chart, embed_pictures, remove_photos
 
 ACTIVE = "script, iframe, object, embed, video, audio, source, canvas, link, meta, base"
 NO_PICTURE = '<p class="about">A picture is left out, since it may show a photo.</p>'
+PICTURES = ("image/svg+xml", "image/png", "image/jpeg", "image/gif")
+RICHEST_FIRST = ["text/html", "text/markdown", "text/latex", *PICTURES, "text/plain"]
+EXPORTER = TemplateExporter(
+    template_name="base",
+    raw_template=Path(__file__).with_name("cell.html.j2").read_text("utf-8"),
+    default_preprocessors=[CoalesceStreamsPreprocessor(enabled=True)],
+    filters={
+        "chart": chart,
+        "highlighted": highlighted,
+        "parse": parse,  # which closes any tag that is left open
+        "filter_data_type": DataTypeFilter(display_data_priority=RICHEST_FIRST),
+    },
+)
 
 
 @dataclass(frozen=True)
@@ -40,15 +52,17 @@ class _CellWriter:
     notes: list[str]
 
     def html(self, *, photos: bool) -> Tag:
-        node = self.cell.node
-        pieces = [self._prose(node.source)] if node.cell_type == "markdown" else self._outputs()
-        html = parse("<div></div>")
-        html.extend([parse(piece) for piece in pieces])  # one by one, so that no tag stays open
+        node, notebook = self.cell.node, new_notebook()
+        notebook.cells.append(node)
+        # nbconvert copies these, and with a bound method it would copy all of this writer.
+        resources = {"prose": lambda text: self._prose(text), "shows_code": self._shows_code()}
+        html = parse(f"<div>{EXPORTER.from_notebook_node(notebook, resources)[0]}</div>")
         self._make_inert(html)
         embed_pictures(html, self.cell)
         is_removed = not (photos or "diagram" in self.cell.tags) and remove_photos(html)
-        for empty in html.select(".chart:not(:has(img)), .charts:not(:has(img))"):
+        for empty in html.select(".chart:not(:has(img))"):
             empty.extract()
+        _set_side_by_side(html)
         if is_removed and (self.cell.is_own or node.cell_type == "markdown"):
             html.append(parse(NO_PICTURE))
             self._warn(
@@ -56,38 +70,20 @@ class _CellWriter:
             )
         return html
 
-    def _prose(self, markdown: str) -> Markup:
+    def _prose(self, markdown: str) -> Tag:
         html = parse(f'<div class="prose">{to_html(markdown, self.maths, self._warn)}</div>')
         for style in html.select("style"):  # JupyterLab ignores these too
             style.extract()
         for paragraph in html.select("p:has(> img:only-child)"):
             if not paragraph.get_text(strip=True):
                 paragraph.name, paragraph["class"] = "figure", "chart"
-        return Markup(html)
+        return html
 
-    def _outputs(self) -> Iterator[Markup]:
+    def _shows_code(self) -> bool:
         """The workbook's own cells print nothing, so one that does is the user's."""
-        node, tags = self.cell.node, self.cell.tags
-        outputs = [each for each in node.get("outputs", []) if each.get("name") != "stderr"]
-        is_own = self.cell.is_own or "show-code" in tags or any("text" in each for each in outputs)
-        if is_own and node.cell_type == "code" and "hide-code" not in tags:
-            code = Markup(highlighted(node.source, "python"))
-            yield Markup('<pre class="input"><code>{}</code></pre>').format(code)
-        for kind, alike in groupby(outputs, key=_kind):
-            if kind == "text":
-                text = strip_ansi("".join(output.text for output in alike))
-                yield _printed(re.sub(r".*\r(?!\n)", "", text))  # a return starts its line again
-            elif kind.startswith("image/"):
-                charts = (_picture(kind, output.data[kind]) for output in alike)
-                figures = map(Markup('<figure class="chart">{}</figure>').format, charts)
-                yield Markup('<div class="charts">{}</div>').format(Markup().join(figures))
-            elif kind:
-                yield from (self._displayed(kind, output.data[kind]) for output in alike)
-
-    def _displayed(self, kind: str, data: str) -> Markup:
-        if kind == "text/html":
-            return Markup("<div>{}</div>").format(Markup(data))
-        return _printed(strip_ansi(data)) if kind == "text/plain" else self._prose(data)
+        cell = self.cell
+        prints = any(output.get("name") == "stdout" for output in cell.node.get("outputs", []))
+        return (cell.is_own or prints or "show-code" in cell.tags) and "hide-code" not in cell.tags
 
     def _make_inert(self, html: Tag) -> None:
         if active := html.select(ACTIVE):
@@ -102,22 +98,11 @@ class _CellWriter:
         self.notes.append(f"{self.cell}: {fault}.")
 
 
-def _kind(output: NotebookNode) -> str:
-    """The richest form of an output, "text" if it was printed, or nothing."""
-    data = output.get("data", {})
-    forms = ("text/html", "text/markdown", "text/latex", "image/svg+xml", "image/png", "image/jpeg")
-    if rich := [form for form in (*forms, "image/gif") if form in data]:
-        return rich[0]
-    if not data.get("text/plain", "<").lstrip("[").startswith("<"):  # not such as <Axes: ...>
-        return "text/plain"
-    return "text" if "text" in output else ""
-
-
-def _picture(kind: str, data: str) -> Markup:
-    if kind == "image/svg+xml":
-        return chart(data)
-    return Markup('<img alt="" src="data:{};base64,{}">').format(kind, "".join(data.split()))
-
-
-def _printed(text: str) -> Markup:
-    return Markup('<pre class="output">{}</pre>').format(text.rstrip())
+def _set_side_by_side(html: Tag) -> None:
+    """Charts that follow each other share a row, where there is room."""
+    for figure in html.select(":scope > figure.chart"):
+        before = figure.find_previous_sibling()
+        if before and "charts" in before.get_attribute_list("class"):
+            before.append(figure)
+        else:
+            figure.wrap(parse('<div class="charts"></div>'))

@@ -31,9 +31,8 @@ def read(folder: Folder) -> Layout | None:
         raise WorkbookError(f"There are several AI CUP sets here ({names}). Give --photos one.")
     if not found:
         return None
-    return replace(
-        layout_of(*found.values(), folder, Names(folder)), grades=GRADES, is_certain=True
-    )
+    [tables] = found.values()
+    return replace(layout_of(tables, folder, Names(folder)), grades=GRADES, is_certain=True)
 
 
 def _round(folder: Path) -> list[Table]:
