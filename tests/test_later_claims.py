@@ -104,6 +104,9 @@ def test_the_same_gap_has_a_winner_once_both_have_learnt(ablation, monkeypatch):
     assert check_findings(ablation)[0].verdict == "confirmed"
     assert "taught seems better than idle" in " ".join(ablation_figures.answer(ablation))
     assert "1 of 2 comparisons" in ablation_figures.abstract(ablation)[0]
+    for other, outcome in (("idle", "a clear winner"), ("twin", "no clear winner")):
+        pair = Ablation({name: ablation.variants[name] for name in ("taught", other)})
+        assert f"their comparison gave {outcome}" in ablation_figures.abstract(pair)[0]
 
 
 def test_an_ablation_leaves_the_abstract_to_the_paper(ablation):

@@ -157,9 +157,10 @@ def abstract(ablation: Ablation) -> list[str]:
         return []
     runs = chosen.metrics().loc[lambda t: t["chosen"] & (t["test_set"] == chosen.test_sets[0])]
     clear = sum(bool(pair.winner) for _, pair in _fair(ablation))
+    outcome = f"{clear or 'none'} of {len(found)} comparisons between them gave a clear winner"
+    if len(found) == 1:
+        outcome = f"their comparison gave {'a' if clear else 'no'} clear winner"
     return [
         f"Of {len(ablation.variants)} ways to train the network, the one that was kept "
-        f"(“{ablation.chosen}”) is right for {in_100(runs['accuracy'].mean())}, and "
-        f"{clear or 'none'} of {counted(len(found), 'comparison')} between them gave a clear "
-        "winner."
+        f"(“{ablation.chosen}”) is right for {in_100(runs['accuracy'].mean())}, and {outcome}."
     ]
