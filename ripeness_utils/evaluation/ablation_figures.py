@@ -66,8 +66,9 @@ def scores(ablation: Ablation) -> Styler:
     photos = results.data.split(results.test_sets[0])
     caption = (
         f"How often each way of training gives the right grade, on {counted(len(photos), 'photo')} "
-        f"of {fruit_count(photos)} (with 95% intervals), and how many grades off it is on average. "
-        f"Always giving the commonest grade is right for {share(guessing(photos))}"
+        f"of {fruit_count(photos)}, and how many grades off it is on average. "
+        f"Always giving the commonest grade is right for {share(guessing(photos))}. "
+        "Any brackets after a share are its 95% interval"
     )
     return table(pd.DataFrame(rows), caption, SCORE, words=["Last layer"])
 
