@@ -322,7 +322,7 @@ def test_the_abstract_counts_only_the_photos_that_a_run_learnt_from():
 def test_photos_that_name_no_fruit_still_read_well():
     results = results_of(data_of(photos_of("home", fruit="")))
     assert "each fruit on" in abstract.method(results.study, results.runs, quick=False)
-    assert "each fruit as" in card_of(Ensemble(results))
+    assert "each fruit one of" in card_of(Ensemble(results))
 
 
 def test_a_strangers_photos_are_called_untried_only_if_they_are():

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from pandas.io.formats.style import Styler
 
 from ..common.html import bullets, join, say, show, table
-from ..common.words import SHARE, counted, share
+from ..common.words import SHARE, counted, listed, share
 from ..plots import new_axes
 from ..study import NOT_TESTS, Study
 from . import audit
@@ -67,7 +67,7 @@ def scale(data: Dataset) -> HTML:
     """For a study on the four grades of ripeness."""
     fruits = [fruit for fruit in data.fruits if fruit in SCALE and data.grades == GRADES]
     if not fruits:
-        return say(f"This study's scale is {' < '.join(data.grades)}.")
+        return say(f"This study's grades are, in order, {listed(data.grades)}.")
     swatch = Markup('<span style="display:inline-block;width:2em;height:1em;background:{}"></span>')
     line = Markup("{} <strong>{}</strong>: {}.")
     return show(

@@ -78,7 +78,7 @@ def new_sources_table(folds: Folds) -> Styler:
     for sources, rows in folds.by_part_in_recipe():
         means = {n: each.loc[rows["source"]].mean(skipna=False) for n, each in by_source.items()}
         parts.append(pd.DataFrame(means).assign(photos=f"Mean over {sources}"))
-    rows = pd.concat(parts).rename(names).rename_axis("Method").reset_index()
+    rows = pd.concat(parts).dropna().rename(names).rename_axis("Method").reset_index()
     caption = (
         f"Each method on {counted(len(folds.photos), 'photo')} from sources that it did not learn "
         "from. A fruit that gets no grade counts as one grade off"

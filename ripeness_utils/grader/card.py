@@ -46,7 +46,7 @@ def model_card(
     fruits = " or ".join(filter(None, data.fruits)) or "fruit"
     sections = {
         "What it does": [
-            f"It grades each {fruits} as {' < '.join(study.grades)}.",
+            f"It gives each {fruits} one of these grades, in order: {', '.join(study.grades)}.",
             f"It looks for up to {MOST_FRUIT} fruit in a photo, "
             "and refuses the photo if it finds none."
             if study.locator
@@ -120,6 +120,8 @@ def refusals(ensemble: Ensemble, own: pd.DataFrame, others: pd.DataFrame) -> lis
         fruit["from sources that the locator never saw"] = new
     wrongly = (f"{_part(photos['refused'])} {where}" for where, photos in fruit.items())
     lines = [f"Where there is a fruit to grade, it refuses {listed(wrongly)}."]
+    if own["refused"].any():
+        lines[0] += " Its test scores count the grade that such a photo would have had."
     for shown, words in ((NOTHING, "no produce"), (PRODUCE, "only other produce")):
         if len(photos := others[others["fruit"] == shown]):
             each = (

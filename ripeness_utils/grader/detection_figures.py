@@ -125,10 +125,11 @@ def unseen_fruit(ensemble: Ensemble, others: pd.DataFrame) -> Styler | HTML:
             {"Photos": f"{name} ({len(photos)})", "Refused": photos["refused"].mean()}
             | {
                 "The right kind": right.mean(),
-                "And just one": (right & (photos["count"] == 1)).mean(),
+                "And counted as one": (right & (photos["count"] == 1)).mean(),
             }
         )
-    return table(pd.DataFrame(rows), "Fruit that the locator never saw", SHARE) if rows else show()
+    caption = "Fruit that the locator never saw. A photo of a pile should count as more than one"
+    return table(pd.DataFrame(rows), caption, SHARE) if rows else show()
 
 
 def mistakes(ensemble: Ensemble, others: pd.DataFrame) -> HTML:
