@@ -326,19 +326,22 @@ def test_photos_that_name_no_fruit_still_read_well():
 
 
 def test_a_strangers_photos_are_called_untried_only_if_they_are():
-    def words(*photos):
+    def words(*photos, refuses=False):
         def answers(rows):
             return rows["y"].where(rows["source"] == "home", 0)
 
         results = results_of(data_of(*photos), ce=answers)
         ensemble = Ensemble(results)
-        sentence = abstract.on_test_photos(results.study, results.data, ensemble.tested)
+        sentence = abstract.on_test_photos(
+            results.study, results.data, ensemble.tested, refuses=refuses
+        )
         return sentence, card_of(ensemble)
 
     assert all("not been tried" in each for each in words(photos_of("home")))
     sentence, model_card = words(photos_of("home"), photos_of("shop", ["test"]))
     assert re.search("100 photos in 100 from its own .* 25 photos in 100 from strangers", sentence)
     assert "never learnt from The shop" in model_card and "not been tried" not in model_card
+    assert "refuse" not in sentence and "would refuse" in words(photos_of("home"), refuses=True)[0]
 
 
 def refused(source, fruit, count, of):

@@ -55,11 +55,13 @@ def order(results: Results, comparisons: list[PairedDifference]) -> str:
     return f"Telling {THE_ORDER} {made} its average error {listed(effects)}."
 
 
-def on_test_photos(study: Study, data: Dataset, tested: pd.DataFrame) -> str:
-    """Of the grader's answers, in a study whose seeds leave out no source."""
+def on_test_photos(study: Study, data: Dataset, tested: pd.DataFrame, *, refuses: bool) -> str:
+    """Of the grader's answers, in a study whose seeds leave out no source.
+    They include those for any photos that it `refuses`."""
     right, noun = tested["predicted"] == tested["y"], "drawing" if study.drawn else "photo"
     familiar = tested["source"].isin(data.split("train")["source"])
-    start = f"The finished grader {_is_right(tested)}"
+    start = "Made to grade even what it would refuse, the" if refuses else "The"
+    start += f" finished grader {_is_right(tested)}"
     if familiar.all():
         return (
             f"{start} {in_100(right.mean(), f'test {noun}')}, "
