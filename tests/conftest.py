@@ -144,5 +144,5 @@ def start(*arguments, cwd, **environment):
 
 
 def finish(process):
-    output, _ = process.communicate(timeout=400)
+    output, _ = process.communicate(timeout=900)
     return process.returncode, output

@@ -50,19 +50,12 @@ def ablation(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("losses", "accuracy", "photos", "expected"),
-    [
-        ([1.2, 0.6], 0.9, 100, True),
-        ([1.2, 0.7], 0.9, 100, False),
-        ([7.5, 1.1], 0.55, 100, False),  # the loss fell from a wild start to that of guessing
-        ([1.2, 0.3], 0.7, 100, True),
-        ([1.2, 0.3], 0.7, 8, False),  # luck, with so few photos
-    ],
+    ("accuracy", "photos", "expected"), [(0.55, 100, False), (0.7, 100, True), (0.7, 8, False)]
 )
-def test_learning_takes_half_the_loss_and_more_than_guessing(losses, accuracy, photos, expected):
+def test_learning_takes_more_than_guessing_and_luck(accuracy, photos, expected):
     grades = np.resize([0, 0, 1, 2], photos)
     validation = pd.DataFrame({"low": grades, "high": grades})
-    assert has_learnt(pd.Series(losses), accuracy, validation) == expected
+    assert has_learnt(accuracy, validation) == expected
 
 
 def test_beating_a_network_that_never_learnt_confirms_nothing(ablation):

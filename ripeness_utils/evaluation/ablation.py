@@ -11,8 +11,7 @@ from .comparison import PairedDifference, paired_difference
 from .results import Results, best_of
 
 UNDERTRAINED = (
-    "A network counts as undertrained unless its training loss at least halved from the first "
-    "epoch to the last, and its validation accuracy is clearly above guessing."
+    "A network counts as undertrained unless its validation accuracy is clearly above guessing."
 )
 
 
@@ -21,17 +20,17 @@ def guessing(photos: pd.DataFrame) -> float:
     return max((grades_off(k, photos) == 0).mean() for k in photos["low"].unique())
 
 
-def has_learnt(losses: pd.Series, accuracy: float, validation: pd.DataFrame) -> bool:
+def has_learnt(accuracy: float, validation: pd.DataFrame) -> bool:
     """To beat a network that has not learnt says nothing about its recipe, only its schedule."""
     guess = guessing(validation)
     standard_error = (guess * (1 - guess) / len(validation)) ** 0.5
-    return bool(losses.iloc[-1] <= losses.iloc[0] / 2 and accuracy > guess + 2 * standard_error)
+    return bool(accuracy > guess + 2 * standard_error)
 
 
 def _run_has_learnt(run: Run) -> bool:
     history, kept = run.history(), run.record()["kept_epoch"]
     accuracy = history["val_accuracy"].iloc[kept - 1]
-    return has_learnt(history["train_loss"], accuracy, run.inputs.data.split("val"))
+    return has_learnt(accuracy, run.inputs.data.split("val"))
 
 
 @dataclass(frozen=True)

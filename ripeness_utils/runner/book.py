@@ -13,6 +13,7 @@ from pydantic import Field
 
 from ..common.errors import Settings, WorkbookError
 from ..common.spreadsheets import write_csv
+from ..common.words import listed
 from ..data.dataset import Dataset
 from ..data.manifest import TooFewPhotos, gather
 from ..data.photos import is_photo, list_files
@@ -303,8 +304,11 @@ def _open(
 
 
 def _fold_notices(declared: Study, study: Study) -> list[str]:
+    titles = {
+        seed: listed(map(study.source_title, fold)) for seed, fold in declared.folds.items() if fold
+    }
     notices = [
-        f"Seed {seed} leaves out no source: {', '.join(fold)} cannot be spared, or has no photos."
+        f"Seed {seed} leaves out no source: {titles[seed]} cannot be spared, or has no photos."
         for seed, fold in declared.folds.items()
         if fold and seed in study.seeds and seed not in study.folds
     ]
@@ -312,7 +316,7 @@ def _fold_notices(declared: Study, study: Study) -> list[str]:
         seeds = ", ".join(map(str, declared.folds))
         notices.append(f"No new source is tried, since only the seeds {seeds} leave any out.")
     if len(study.seeds) == 1:
-        notices += [f"This one seed never sees {', '.join(fold)}." for fold in study.folds.values()]
+        notices += [f"This one seed never sees {titles[seed]}." for seed in study.folds]
     return notices
 
 

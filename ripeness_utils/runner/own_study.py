@@ -71,7 +71,8 @@ def write_own_study(
     contest = layout.grades and any(e.split for e in layout.entries)  # its splits are the paper's
     values = {
         "title": f"Grading the photos in {name}",
-        "question": f"Can a network learn the scale {' < '.join(scale)}? Does its order help?",
+        "question": f"Can a network learn to grade these photos from {scale[0]} to {scale[-1]}, "
+        "and does it help to know the order?",
         "grades": scale,
         "photos": str(given),
         "calibration": 0.1 if len(layout.entries) >= ENOUGH_TO_CALIBRATE and not contest else 0,

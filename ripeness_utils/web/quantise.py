@@ -8,7 +8,7 @@ LARGE = 40_000  # numbers; the small layers hold few of them, and suffer most fr
 
 
 def quantised(graph: bytes) -> bytes:
-    """Each output channel has its own scale, which the runtime multiplies out on loading."""
+    """Each output channel has a scale of its own."""
     model = onnx.load_from_string(graph)
     stored, restoring = [], []
     for tensor in model.graph.initializer:

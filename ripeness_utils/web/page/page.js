@@ -15,9 +15,9 @@ function ask(task, input) {
 }
 
 const loaded = ask("load", {
-  script: $("#script").text,
-  wasm: $("#wasm").text,
-  graphs: [...document.querySelectorAll(".graph")].map((graph) => graph.text),
+  script: $("#script").value,
+  wasm: $("#wasm").value,
+  graphs: [...document.querySelectorAll(".graph")].map((graph) => graph.value),
 });
 loaded.then(showStatus, (error) => {
   $("#status").textContent = `The grader cannot start here. Try a newer browser. (${error.message})`;

@@ -15,8 +15,9 @@ async function load({ script, wasm, graphs }) {
   ort.env.wasm.wasmBinary = binary;
   ort.env.wasm.numThreads = 1; // more would need headers that only a server can send
   ort.env.logLevel = "error";
+  const options = { graphOptimizationLevel: "disabled" }; // it takes a second, and saves little on a photo
   sessions = [];
-  for (const model of models) sessions.push(await ort.InferenceSession.create(model));
+  for (const model of models) sessions.push(await ort.InferenceSession.create(model, options));
 }
 
 // Each graph takes what it needs of the inputs, and of the earlier graphs' outputs.
