@@ -224,7 +224,7 @@ def test_a_broken_notebook_is_named(book, project):
         run_study(book)
 
 
-@pytest.mark.parametrize("authors", ['["Ann <b>", "Bo"]', '"Ann <b>, Bo"'])
+@pytest.mark.parametrize("authors", ['["First <b>", "Second"]', '"First <b>, Second"'])
 def test_authors_and_course_are_on_the_title_block_and_run_nothing_again(tiny, tmp_path, authors):
     before, study = tiny(), tmp_path / "tiny.toml"
     study.write_text(f'authors = {authors}\ncourse = "CS 1"' + study.read_text())
@@ -236,7 +236,7 @@ def test_authors_and_course_are_on_the_title_block_and_run_nothing_again(tiny, t
             folder.mkdir(parents=True, exist_ok=True)
             nbformat.write(new_notebook(), folder / f"{name}.ipynb")
     page = BeautifulSoup(write_report(after, photos=True).read_text("utf-8"), "html.parser")
-    assert texts(page, ".authors") == ["Ann <b>, Bo"] and "CS 1" in page.header.get_text()
+    assert texts(page, ".authors") == ["First <b>, Second"] and "CS 1" in page.header.get_text()
 
 
 def shipped_cells():
