@@ -169,6 +169,7 @@ def test_a_mirrored_or_turned_photo_keeps_its_rows(moved, pair):
 
 def test_the_web_page_boxes_and_counts_as_python_does(book, pair):
     Image.open(pair).resize((2000, 1000)).rotate(90, expand=True).save(pair.with_name("tall.jpg"))
+    draw("tomato", 0.65, (9, 1), 0).save(pair.with_name("square.png"))  # its frame's size is a tie
     files, grader = sorted(pair.parent.iterdir()), Grader.load(book.folder)
     with open_page(book.folder / "grader.html") as page:
         choose(page, files)

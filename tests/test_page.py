@@ -97,11 +97,20 @@ def test_a_file_that_cannot_be_read_says_why_and_stops_no_other(page, tmp_path):
     (tmp_path / "motion.jpg").write_bytes(whole.read_bytes() + b"a video follows")
     (tmp_path / "empty.jpg").touch()
     files = [tmp_path / f"{name}.jpg" for name in ("cut", "empty", "motion")]
-    choose(page, [ROOT / "tests/samples/sideways.heic", *files])
+    (tmp_path / "cut.png").write_bytes((tmp_path / "0.png").read_bytes()[:-500])
+    choose(page, [ROOT / "tests/samples/sideways.heic", tmp_path / "cut.png", *files])
     table = saved(page)
-    assert table["status"].tolist() == ["unreadable"] * 3 + ["graded"]
-    for reason, words in zip(table["reason"], ["HEIC", "cut short", "as a photo"], strict=False):
+    assert table["status"].tolist() == ["unreadable"] * 4 + ["graded"]
+    for reason, words in zip(table["reason"], ["HEIC", "short", "short", "photo"], strict=False):
         assert words in reason
+
+
+def test_naming_the_fruit_leaves_earlier_photos_as_they_are(page, tmp_path):
+    for file in save_photos(tmp_path)[:2]:
+        choose(page, [file])
+    page.get_by_label("Fruit").select_option("Banana")
+    wait(page)
+    assert saved(page)["fruit"].fillna("").tolist() == ["", "banana"]
 
 
 def test_users_words_stay_text(page, tmp_path):

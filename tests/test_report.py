@@ -138,6 +138,8 @@ FORMULAS = [
     r"\begin{equation}\begin{split} a&=1\\ b&=2\end{split}\end{equation}",
     r"\begin{alignat*}{1} a&=1\\ b&=2\end{alignat*}",
     r"\\[\begin{gathered} a=1\\ b=2\end{gathered}\\]",
+    r"$$a=1 \\ b=2$$",
+    "a$=$1$b$=2",
     "> $$\n> a=1\n> b=2\n> $$",
     r"$a=1$\(b\)\\(=2\\)",
     r"$\newcommand{\R}[1]{#1=}\DeclareMathOperator*{\b}{b}$ $\R{a}1\b=2$",
@@ -149,7 +151,7 @@ def test_maths_in_every_spelling(report, capsys):
     page = report(*map(text, FORMULAS))
     found = ["".join(filter(str.isascii, each)).replace(" ", "") for each in texts(page, ".prose")]
     assert found == ["a=1b=2"] * len(FORMULAS)
-    assert [len(each.select("mtr")) for each in page.select(".prose")[:2]] == [2, 2]
+    assert [len(page.select(".prose")[k].select("mtr")) for k in (0, 1, 6)] == [2, 2, 2]
     assert not capsys.readouterr().err
 
 
@@ -196,13 +198,13 @@ def test_html_can_neither_run_nor_swallow_the_next_cell(report, capsys):
 
 def test_own_notebooks_take_their_numbers_places(project):
     for name in (
-        *("00_intro", "03_more", "11_discussion", "00_start_here", "notes", "2027_plan"),
+        *("00_intro", "3 more", "11-hard-copy", "00_start_here", "notes", "2027_plan"),
         *("03_evaluation-Copy1", "03_evaluation copy", "11_discussion-checkpoint"),
     ):
         (project / f"notebooks/{name}.ipynb").touch()
     order = places.report_chapters(load_study(BUILT_IN["ripeness"]))
     shipped = [*places.CHAPTERS[:7], places.DAYS]
-    assert order == ["00_intro", *shipped[:3], "03_more", *shipped[3:], "11_discussion"]
+    assert order == ["00_intro", *shipped[:3], "3 more", *shipped[3:], "11-hard-copy"]
 
 
 @pytest.mark.parametrize("first", [[], [code("study = None", tags=["parameters"])]])
@@ -277,6 +279,35 @@ def test_exercise_work_stays_out_unless_asked_for(report, capsys):
     assert "left out 3 cells of exercise work" in capsys.readouterr().err
     exercises = report(*cells, exercises=True).main.get_text().partition("Exercises")[2]
     assert all(f"work-{k}" in exercises for k in (1, 2, 3)) and copied in exercises
+
+
+def test_work_at_the_end_of_a_notebook_is_never_part_of_its_answer(report):
+    cells = shipped_cells()
+    last = max(k for k, cell in enumerate(cells) if "exercise" in cell.metadata.get("tags", []))
+    cells[last].source += " work-1"
+    cells.insert(last + 1, text("## My answer to 3\n\nwork-2"))
+    cells += [code("x", displayed("text/plain", "<mine>")), text("Exercise 1: my try")]
+    cells += [code("1", printed("work-3")), text("### Conclusion"), text("My last word")]
+    page = report(*cells).main.get_text()
+    assert "work-" not in page and "My last word" in page
+    assert "<mine>" in page.partition("Further work")[2]
+    page = report(*cells, exercises=True).main.get_text()
+    assert all(f"work-{k}" in page for k in (1, 2, 3))
+
+
+def test_a_picture_on_its_own_line_is_a_figure(report, project):
+    save_noise(project / "a.png", 0)
+    picture = "![](../a.png)"
+    lines = f"Our rig:\n{picture}\nIts lamp", '<center><img src="../a.png"></center>'
+    page = report(*map(text, [*lines, f"An icon {picture} in a sentence"]))
+    assert (len(page.select("figure img")), len(page.select("img"))) == (2, 3)
+
+
+def test_a_formula_in_a_table_is_saved_as_it_was_typed(report, book):
+    report(text("| $x^2$ | b |\n|---|---|\n| $\\frac{1}{2}$ 5% | -5.0e-02 |"))
+    saved = (book.folder / "tables/report-table-01.csv").read_text()
+    assert saved.splitlines() == ["$x^2$,b", r"$\frac{1}{2}$ 5%,-0.050"]
+    assert r"$\frac{1}{2}$ 5\% &" in (book.folder / "tables/report-table-01.tex").read_text()
 
 
 def test_the_abstract_is_one_paragraph_in_chapter_order(book, report):

@@ -28,8 +28,8 @@ CHAPTERS = (
 )
 TRAINING, NEW_SOURCES, BACKGROUNDS, PAPER, DAYS, ABLATION = CHAPTERS[1], *CHAPTERS[6:11]
 START = "00_start_here"
-NUMBERED = re.compile(r"\d\d_.+")
-COPY = re.compile(r"(-checkpoint|-Copy\d+|[ -]+[Cc]opy( \d+)?| \(\d+\)|\.nbconvert)$")
+NUMBERED = re.compile(r"(?P<number>\d\d?)[-_. ]+(?P<words>.+)")
+COPY = re.compile(r"(-checkpoint|-Copy\d+| [Cc]opy( \d+)?| \(\d+\)|\.nbconvert)$")
 ADDED_TAG = "added-parameters"
 INJECTED_TAGS = {"injected-parameters", ADDED_TAG}  # of the cells that only an executed copy has
 # The first line of each notebook's parameters, as its JSON spells it.
@@ -63,9 +63,13 @@ def report_chapters(study: Study) -> list[str]:
     """Each of the user's own follows the last chapter whose number is no higher."""
     chapters = chapters_of(study)
     for own in own_chapters():
-        earlier = (k for k, name in enumerate(chapters, start=1) if name[:2] <= own[:2])
+        earlier = (k for k, name in enumerate(chapters, start=1) if _number(name) <= _number(own))
         chapters.insert(max(earlier, default=0), own)
     return chapters
+
+
+def _number(chapter: str) -> int:
+    return int(NUMBERED.sub(r"\g<number>", chapter))
 
 
 def read_notebook(file: Path) -> nbformat.NotebookNode:

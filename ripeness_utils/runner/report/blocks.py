@@ -18,7 +18,8 @@ from .pictures import chart, embed_pictures, remove_photos
 ACTIVE = "script, iframe, object, embed, video, audio, source, canvas, link, meta, base"
 NO_PICTURE = '<p class="about">A picture is left out, since it may show a photo.</p>'
 PICTURES = ("image/svg+xml", "image/png", "image/jpeg", "image/gif")
-RICHEST_FIRST = ["text/html", "text/markdown", "text/latex", *PICTURES, "text/plain"]
+TEXTS = ("application/json", "text/plain")
+RICHEST_FIRST = ["text/html", "text/markdown", "text/latex", *PICTURES, *TEXTS]
 EXPORTER = TemplateExporter(
     template_name="base",
     raw_template=Path(__file__).with_name("cell.html.j2").read_text("utf-8"),
@@ -74,9 +75,12 @@ class _CellWriter:
         html = parse(f'<div class="prose">{to_html(markdown, self.maths, self._warn)}</div>')
         for style in html.select("style"):  # JupyterLab ignores these too
             style.extract()
-        for paragraph in html.select("p:has(> img:only-child)"):
-            if not paragraph.get_text(strip=True):
-                paragraph.name, paragraph["class"] = "figure", "chart"
+        for picture in filter(
+            _stands_alone, html.select(":scope > img, :scope > :is(p, center, div) > img")
+        ):
+            if (paragraph := picture.find_parent("p")) is not None:
+                paragraph.name = "div"  # a paragraph may hold no figure
+            picture.wrap(parse('<figure class="chart"></figure>'))
         return html
 
     def _shows_code(self) -> bool:
@@ -96,6 +100,13 @@ class _CellWriter:
 
     def _warn(self, fault: str) -> None:
         self.notes.append(f"{self.cell}: {fault}.")
+
+
+def _stands_alone(picture: Tag) -> bool:
+    """No words share its line."""
+    before = "".join(reversed([each.text for each in picture.previous_siblings]))
+    after = "".join(each.text for each in picture.next_siblings)
+    return not (before.rpartition("\n")[2] + after.partition("\n")[0]).strip()
 
 
 def _set_side_by_side(html: Tag) -> None:

@@ -13,7 +13,9 @@ from ...study import Study
 from ..project import CHAPTERS, INJECTED_TAGS, read_notebook, shipped_file
 
 UUID = re.compile(r"[\da-f-]{36}")  # the id that JupyterLab gives to a new cell
-NEW_SECTION = re.compile(r"(?i)\s*##? (?!.*(exercise|try this))")
+HEADING = re.compile(r"\s*#+ ")
+OF_AN_EXERCISE = re.compile(r"(?i)[\s#*_]*(my )?(exercise|try this|(answer|solution)s?\b.{0,12}\d)")
+FOR_THE_REPORT = {"abstract", "finding", "appendix", "show-code", "hide-code"}
 
 
 @dataclass(frozen=True)
@@ -46,32 +48,44 @@ def hidden_tags(study: Study, *, photos: bool) -> set[str]:
 
 
 def cells_of(chapter: str, notebook: NotebookNode) -> Iterator[Cell]:
-    """Exercise work is what the user put below an exercise, or copied from one."""
+    """Exercise work is what the user put below an exercise, typed into one, or copied from one."""
     nodes = [node for node in notebook.cells if not INJECTED_TAGS & tags_of(node)]
     shipped, exercises = _shipped_cells(chapter), _exercise_code(nodes)
     below_exercise = False
     for number, node in enumerate(nodes, start=1):
-        is_own = not any(node.get("id") == s.id or node.source == s.source for s in shipped)
-        is_tagged = "exercise" in tags_of(node)
-        if node.cell_type == "markdown" and is_tagged:
+        is_changed = all(node.source != each.source for each in shipped)
+        is_own = is_changed and all(node.get("id") != each.id for each in shipped)
+        is_text, is_tagged = node.cell_type == "markdown", "exercise" in tags_of(node)
+        if is_text and (is_tagged or (is_own and OF_AN_EXERCISE.match(node.source))):
             below_exercise = True
-        elif not is_own or (node.cell_type == "markdown" and NEW_SECTION.match(node.source)):
+        elif not is_own or (is_text and HEADING.match(node.source)):
             below_exercise = False
-        is_copied = is_own and node.cell_type == "code" and _resembles(node.source, exercises)
-        is_work = is_own and (below_exercise or is_copied or is_tagged)
-        yield Cell(node, chapter, number, is_own, is_work)
+        is_copied = not is_text and _resembles(node.source, exercises)
+        seems_work = is_own and (below_exercise or is_copied) and not FOR_THE_REPORT & tags_of(node)
+        yield Cell(node, chapter, number, is_own, seems_work or (is_tagged and is_changed))
 
 
 def shown(cells: list[Cell], hidden: set[str], *, exercises: bool) -> list[Cell]:
     """If `exercises` are asked for, they close their chapter, each above the work on it."""
     visible = [cell for cell in cells if not hidden & cell.tags and cell.node.source.strip()]
-    text = [cell for cell in visible if not cell.is_exercise_work]
-    if not (exercises and len(text) < len(visible)):
-        return text
     questions = [cell for cell in cells if "exercise" in cell.tags and not cell.is_own]
+    text = [cell for cell in visible if not cell.is_exercise_work]
+    # What follows the exercises is no part of the workbook's last section.
+    later = [cell for cell in text if questions and cell.number > questions[0].number]
+    later = [cell for cell in later if "abstract" not in cell.tags]
+    if later and not (
+        later[0].node.cell_type == "markdown" and HEADING.match(later[0].node.source)
+    ):
+        text.insert(text.index(later[0]), _heading("Further work", later[0]))
     work = [cell for cell in visible if cell.is_exercise_work]
-    heading = Cell(new_markdown_cell("## Exercises"), cells[0].chapter, 0, False, False)
-    return [*text, heading, *sorted(questions + work, key=lambda cell: cell.number)]
+    if not (exercises and any(cell.is_exercise_work for cell in work + questions)):
+        return text
+    both = sorted(questions + work, key=lambda cell: cell.number)
+    return [*text, _heading("Exercises", both[0]), *both]
+
+
+def _heading(title: str, above: Cell) -> Cell:
+    return Cell(new_markdown_cell(f"## {title}"), above.chapter, 0, False, False)
 
 
 def _shipped_cells(chapter: str) -> list[NotebookNode]:

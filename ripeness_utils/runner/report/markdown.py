@@ -23,7 +23,7 @@ CODE_OR_FORMULA = re.compile(
     | (?:\\\\\[|\\\[(?=\s))(?P<display_brackets>.+?)\\\\?\]
     | (?P<display_environment>\\begin\{(?P<name>[A-Za-z]+\*?)\}.*?\\end\{(?P=name)\})
     | \\\\?\((?P<inline_brackets>.+?)\\\\?\)
-    | \$(?P<inline>(?:\\text\w*\{[^{}$]*\$[^{}]*\}|\\.|[^$\\\n]|\n(?!\s*\n))+?)\$(?!\d)
+    | \$(?P<inline>(?:\\text\w*\{[^{}$]*\$[^{}]*\}|\\.|[^$\\\n]|\n(?!\s*\n))+?)\$
     """,
     re.DOTALL | re.VERBOSE,
 )
@@ -79,7 +79,8 @@ def _formula(match: re.Match[str], maths: Maths, warn: Callable[[str], None]) ->
         return "$"
     latex = re.sub(r"\n *> ", "\n", match[kind])  # in a quotation
     try:
-        return maths.mathml(latex, display=kind.startswith("display"))
+        mathml = maths.mathml(latex, display=kind.startswith("display"))
+        return mathml.replace("<math", f'<math alttext="{escape(latex)}"', 1)
     except LatexError as error:
         warn(f"a formula is shown as it was typed. {str(error).partition(': ')[2].rstrip('.')}")
         return f"<code>{escape(match[0])}</code>"

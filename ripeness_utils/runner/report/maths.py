@@ -39,6 +39,8 @@ class Maths:
         """Raises `math_core.LatexError`."""
         for pattern, replacement in SYNONYMS.items():
             latex = re.sub(pattern, replacement, latex)
+        if display and r"\\" in latex and r"\begin" not in latex:
+            latex = rf"\begin{{gather*}}{latex}\end{{gather*}}"
         if r"\tag" in latex and not NUMBERED.search(latex):
             latex = rf"\begin{{equation*}}{latex}\end{{equation*}}"
         return self._converter.convert_with_global_state(latex, displaystyle=display)

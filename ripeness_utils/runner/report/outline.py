@@ -7,7 +7,7 @@ from bs4 import Tag
 from markupsafe import Markup
 
 from ...common.html import parse
-from ..project import ABLATION, DAYS, NEW_SOURCES, PAPER
+from ..project import ABLATION, DAYS, NEW_SOURCES, NUMBERED, PAPER
 from .blocks import Block
 
 HEADLINES = (PAPER, ABLATION, NEW_SOURCES, DAYS)  # whose are shown, if several chapters have some
@@ -59,7 +59,7 @@ class Outline:
         if headings and headings[0].name == "h1":
             chapter = self._section(headings[0].extract())
         else:
-            words = name[3:].replace("_", " ")
+            words = NUMBERED.sub(r"\g<words>", name).replace("_", " ")
             chapter = self._section(parse(Markup("<h1>{}</h1>").format(words.capitalize())))
         self.chapters.append(chapter)
         moved: Section | None = None

@@ -1,5 +1,6 @@
 """A table of the report as CSV and TeX, with its values as the report shows them."""
 
+import copy
 import re
 from collections.abc import Iterable
 from decimal import Decimal
@@ -13,24 +14,29 @@ from ...common.html_tables import read_table
 from ...common.spreadsheets import csv_bytes
 from .numbering import caption_of
 
-NUMBER = re.compile(r"[+−-]?(0|[1-9]\d{0,2}(,\d{3})+|[1-9]\d*)(\.\d+)?")
+NUMBER = re.compile(r"[+−-]?(0|[1-9]\d{0,2}(,\d{3})+|[1-9]\d*)(\.\d+)?(e[+-]\d+)?")
+FORMULA = "\ue000"  # stands on both sides of one, since a $ may be plain text
 LONG = 25  # letters, beyond which a column's text wraps
 
 
 def table_files(table: Tag) -> dict[str, bytes]:
     """By suffix."""
+    table = copy.copy(table)
+    for formula in table.select("math[alttext]"):
+        formula.replace_with(f"{FORMULA}{formula['alttext']}{FORMULA}")
     rows = read_table(table)
     if rows.columns.empty:
         return {}
     tex = _tex(rows, caption_of(table), sections="sections" in table.get_attribute_list("class"))
-    return {"csv": csv_bytes(rows.map(_value)), "tex": tex.encode()}
+    values = rows.map(_value).rename(columns=lambda title: title.replace(FORMULA, "$"))
+    return {"csv": csv_bytes(values), "tex": tex.encode()}
 
 
 def _value(text: str) -> Decimal | str:
     """As text, a negative number would be kept from a spreadsheet as a formula is."""
     if NUMBER.fullmatch(text):
         return Decimal(text.replace(",", "").replace("−", "-"))
-    return "" if text == "–" else text
+    return "" if text == "–" else text.replace(FORMULA, "$")
 
 
 def _tex(rows: pd.DataFrame, caption: str, *, sections: bool) -> str:
@@ -63,6 +69,11 @@ def _row(cells: Iterable[Any]) -> str:
 
 
 def _escaped(text: str) -> str:
+    parts = enumerate(text.split(FORMULA))
+    return "".join(f"${part}$" if k % 2 else _escaped_words(part) for k, part in parts)
+
+
+def _escaped_words(text: str) -> str:
     latex = unicode_to_latex(text, unknown_char_policy="keep", unknown_char_warning=False)
     # At the start of a row, these would be read as part of the line break before it.
     return re.sub(r"^[\[*]", r"{\g<0>}", latex).replace("|", r"\textbar{}")

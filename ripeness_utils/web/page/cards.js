@@ -16,10 +16,10 @@ function coloured(node, grade) {
 // No grader is ever wholly sure.
 const percent = (share) => `${Math.min(Math.round(100 * share), 99)}%`;
 
-function cardOf({ name, picture }, rows, storage) {
+function cardOf({ name, picture, fruit: named }, rows, storage) {
   const fruit = rows.filter((row) => row.status === "graded");
   const text = element("div", "text", element("p", "name", name));
-  if (!fruit.length) text.append(...refusal(rows[0]));
+  if (!fruit.length) text.append(...refusal(rows[0], named >= 0));
   else text.append(...(fruit.length === 1 ? oneFruit(fruit[0]) : manyFruit(fruit)));
   if (grader.storages.length && fruit.some((row) => !row.storage)) {
     text.append(element("p", "quiet", whyNoDays(fruit, storage)));
@@ -44,9 +44,9 @@ function figureOf(picture, name, fruit) {
   return figure;
 }
 
-function refusal({ status, reason }) {
+function refusal({ status, reason }, isNamed) {
   const advice = `It knows ${grader.fruits.join(" and ")}. If this is one, show all of it, large and
-    in good light, or name it under “Fruit”.`;
+    in good light${isNamed ? "" : ", or name it under “Fruit”"}.`;
   return [
     element("h2", "", status === "unreadable" ? "Cannot be read" : "No grade"),
     element("p", "", `${reason[0].toUpperCase()}${reason.slice(1)}.`),

@@ -4,6 +4,7 @@ const $ = (selector) => document.querySelector(selector);
 const worker = new Worker(URL.createObjectURL(new Blob([$("#worker").text], { type: "text/javascript" })));
 const photos = []; // in the order that they came
 let [lastButOne, last] = [Promise.resolve(), Promise.resolve()]; // of the gradings that are queued
+let latest = []; // those that came last, all at once
 let waiting = 0;
 
 function ask(task, input) {
@@ -28,14 +29,17 @@ function add(files) {
     const card = element("article", "card", element("p", "text quiet", `Grading ${file.name}…`));
     return { file, name: file.name, card };
   });
+  if (!added.length) return;
   photos.push(...added);
+  latest = added;
   $("#results").prepend(...added.map((photo) => photo.card));
   added.forEach(enqueue);
-  if (added.length) $(".toolbar").scrollIntoView({ behavior: "smooth" });
+  $(".toolbar").scrollIntoView({ behavior: "smooth" });
 }
 
 // A photo is decoded while the one before it is graded, and no sooner: they are large.
 function enqueue(photo) {
+  photo.fruit = Number($("#fruit").value);
   const prepared = lastButOne.then(() => photos.includes(photo) && prepare(photo));
   prepared.catch(() => {}); // `grade` tells of it
   [lastButOne, last] = [last, last.then(() => grade(photo, prepared))];
@@ -53,7 +57,7 @@ async function grade(photo, prepared) {
   await loaded;
   try {
     const frame = await prepared;
-    if (frame) photo.verdict = await ask("run", { ...frame, fruit: Number($("#fruit").value) });
+    if (frame) photo.verdict = await ask("run", { ...frame, fruit: photo.fruit });
   } catch (error) {
     photo.reason = error instanceof UnreadablePhoto ? error.message : `grading it failed (${error.message})`;
   }
@@ -101,7 +105,7 @@ document.ondrop = (event) => {
   event.preventDefault();
   add(event.dataTransfer.files);
 };
-$("#fruit").onchange = () => photos.forEach(enqueue);
+$("#fruit").onchange = () => latest.forEach(enqueue); // earlier photos may be of other fruit
 $("#storage").onchange = () => photos.filter((photo) => photo.verdict).forEach(show);
 $("#save").onclick = () => save("grades.csv", photos.map((photo) => photoRow(rowsOf(photo))));
 $("#save-each").onclick = () => save("grades-by-fruit.csv", photos.flatMap(rowsOf));

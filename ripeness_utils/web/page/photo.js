@@ -9,7 +9,7 @@ class UnreadablePhoto extends Error {}
 // The browser turns it upright, and converts it to sRGB.
 async function decoded(file) {
   if (file.size > LARGEST) throw new UnreadablePhoto(`larger than ${LARGEST / 1e6} MB`);
-  if (isCutShort(new DataView(await file.arrayBuffer()))) throw new UnreadablePhoto("this JPEG is cut short");
+  if (isCutShort(new DataView(await file.arrayBuffer()))) throw new UnreadablePhoto("the file is cut short");
   const image = Object.assign(new Image(), { src: URL.createObjectURL(file) });
   try {
     // Waiting for `decode()` instead would decode all pixels, and take four times as long.
@@ -18,16 +18,18 @@ async function decoded(file) {
     return scaled(image, 0.5 ** Math.max(Math.floor(Math.log2(spare)), 0)); // as a JPEG decodes to size
   } catch {
     const isHeic = /ftyp(hei|hev|mif1|msf1)/.test(await file.slice(0, 12).text());
-    throw new UnreadablePhoto(isHeic ? NO_HEIC : "this browser cannot open it as a photo");
+    throw new UnreadablePhoto(isHeic ? NO_HEIC : "this browser cannot open it as a photo. If it is one, save it as a JPEG");
   } finally {
     URL.revokeObjectURL(image.src);
   }
 }
 
-// A browser shows what there is of such a JPEG, and says nothing.
+// A browser shows what there is of such a JPEG or PNG, and says nothing.
 function isCutShort(bytes) {
-  const [START, SCAN, END] = [0xffd8, 0xffda, 0xffd9];
-  if (bytes.byteLength < 2 || bytes.getUint16(0) !== START) return false;
+  const [JPEG, SCAN, END, PNG] = [0xffd8, 0xffda, 0xffd9, 0x8950];
+  const kind = bytes.byteLength > 1 && bytes.getUint16(0);
+  if (kind === PNG) return !new TextDecoder("latin1").decode(bytes).includes("IEND");
+  if (kind !== JPEG) return false;
   let place = 2; // past the headers first, where a thumbnail has an end of its own
   while (place + 4 < bytes.byteLength && bytes.getUint16(place) !== SCAN) {
     if (bytes.getUint8(place) !== 0xff || bytes.getUint8(place + 1) === 0xff) place++; // padding
@@ -64,8 +66,11 @@ function frameSize({ width, height }) {
   const { side, step, longest } = grader.frame;
   if (!side) return [width, height];
   const stretch = Math.sqrt(Math.min(Math.max(width / height, 1 / longest), longest));
-  return [side * stretch, side / stretch].map((each) => step * Math.max(Math.round(each / step), 1));
+  return [side * stretch, side / stretch].map((each) => step * Math.max(rounded(each / step), 1));
 }
+
+// As in Python, a half goes to the even number.
+const rounded = (number) => (number % 1 === 0.5 ? 2 * Math.round(number / 2) : Math.round(number));
 
 // Pillow's bilinear filter along each row, which then becomes a column. Browsers' own filters differ.
 function resizedAndTurned(pixels, channels, before, after) {
