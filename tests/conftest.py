@@ -60,9 +60,11 @@ def no_network():
 
 @pytest.fixture(scope="session", autouse=True)
 def fixed_threads():
-    """Tests compare predictions to the last bit, and those follow the number of threads."""
+    """Tests compare predictions to the last bit, and those follow the number of threads.
+    The other cores have tests of their own."""
+    torch.set_num_threads(1)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("OMP_NUM_THREADS", str(torch.get_num_threads()))
+        patch.setenv("OMP_NUM_THREADS", "1")
         yield
 
 

@@ -249,7 +249,7 @@ def test_from_a_folder_to_a_report_that_finds_a_wrong_label_and_a_grader(photos,
     report = (photos / "reports/my crop/report.html").read_text("utf-8")
     assert "<b>" not in report
     report = report.replace("<wbr/>", "")
-    assert "3_red/misfiled.png" in report.split("most likely to be wrong")[1].split("</tr>")[1]
+    assert "3_red/misfiled.png" in report.split("from the label: ")[1].split("</tr>")[1]
     Image.fromarray(np.zeros((40, 40, 3), np.uint8)).save(tmp_path / "blank.png")
     table = Grader.load(photos / "reports/my crop").grade(
         [photos / "2_pink", tmp_path / "blank.png"]
