@@ -16,10 +16,11 @@ from ripeness_utils.grader.detection_test import f1, matches
 from ripeness_utils.grader.graph import plausible_grades
 from ripeness_utils.locate.boxes import iou
 from ripeness_utils.locate.crops import cut, mipmap, square_windows, tight_windows
-from ripeness_utils.locate.decoding import SAME, detect, distinct
+from ripeness_utils.locate.decoding import SAME, Detections, detect, distinct
 from ripeness_utils.locate.detector import Cells
 from ripeness_utils.locate.detector_data import cell_targets, instance_boxes
 from ripeness_utils.locate.finder import MOST_FRUIT, resized_frame
+from ripeness_utils.locate.locator import weigh
 from ripeness_utils.locate.orientation import Orientation
 from ripeness_utils.locate.staging import CutOut, Scene, Stager
 from ripeness_utils.metrics import median
@@ -175,3 +176,14 @@ def test_all_mirror_images_and_turns_have_one_standard_orientation(shape):
 def white_box(pixels):
     mask = Image.fromarray(pixels[..., 0] == 255)
     return torch.tensor([mask.getbbox()]) / torch.tensor(mask.size * 2)
+
+
+@pytest.mark.parametrize(
+    ("neighbour", "opinion", "is_found"), [(1, 0.1, True), (0, 0.1, False), (1, 0.005, False)]
+)
+def test_a_doubtful_fruit_passes_only_beside_a_clear_one_of_its_kind(neighbour, opinion, is_found):
+    scores, purity = torch.full([2], 0.9), torch.full([2], 0.9999)
+    seen = Detections(None, scores, torch.tensor([neighbour, 1]), purity, None)
+    opinions = torch.tensor([[0, 0, 1 - neighbour, neighbour], [0, 1 - opinion, 0, opinion]])
+    _, evidence = weigh(seen, opinions, torch.tensor(0.5), torch.tensor(-1))
+    assert (evidence > 0).tolist() == [True, is_found]

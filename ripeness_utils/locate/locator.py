@@ -20,7 +20,7 @@ from .peel import peel_colour, white_balance
 from .verifier import FIRST_FRUIT, NOTHING, Verifier, on_grey
 
 CERTAIN = 0.98  # a verifier that is this sure of the kind overrules the detector
-DOUBT, CLEAR, COMPANY, USUAL = 0.6, 3.0, 2.0, 1.4  # logits: see `weigh`
+DOUBT, CLEAR, COMPANY, USUAL = 0.6, 3.0, 5.0, 1.4  # logits: see `weigh`
 
 
 class Located(NamedTuple):
@@ -115,8 +115,9 @@ def weigh(
     agreement = torch.where(is_named, 1 - opinions[:, NOTHING], same_kind)
     evidence = 2 * _logit(agreement) + _logit(seen.scores) - DOUBT
 
-    # Beside a clear fruit, a doubtful one is mostly its half-hidden neighbour.
-    raised = evidence + COMPANY * (evidence.amax(dim=0) > CLEAR)
+    # Beside a clear fruit of its kind, a doubtful one is mostly one more: half hidden, or blurred.
+    best_of_its_kind = torch.where(fruits[:, None] == fruits, evidence, 0).amax(dim=1)
+    raised = evidence + COMPANY * (best_of_its_kind > CLEAR)
     evidence = evidence.maximum(raised.clamp(max=CLEAR))
     # A thing that is partly the one fruit and partly the other, as a mango is, is neither.
     # The surer the verifier, the less purity it takes.
