@@ -178,6 +178,12 @@ def test_with_no_runtime_it_says_so_and_leaves_no_old_page(study, tmp_path, monk
     assert not (moved / "grader.html").exists() and not runtime.CACHE.exists()
 
 
+def test_a_cache_folder_that_cannot_be_made_stops_no_study(study, tmp_path, monkeypatch):
+    monkeypatch.setattr(runtime, "CACHE", study / "grader/grader.json/cache")
+    [notice] = update_page(shutil.copytree(study / "grader", tmp_path / "moved"))
+    assert "cache folder" in notice
+
+
 def test_the_runtime_is_checked_and_fetched_once(tmp_path, monkeypatch):
     (tmp_path / "file").write_text("code")
     with tarfile.open(archive := tmp_path / runtime.ARCHIVE, "w:gz") as contents:

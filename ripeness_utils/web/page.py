@@ -8,12 +8,13 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader
 
+from ..common.cache import file_digest
 from ..common.errors import WorkbookError
 from ..common.files import write_text
 from ..data.sources.download import Unavailable
 from ..data.sources.times import storage_name
 from ..grader.grader import Grader
-from ..grader.spec import GRAPH, Spec, find_spec
+from ..grader.spec import GRAPH, SPEC, Spec, find_spec, read_spec
 from ..grader.verdict import REASONS, STATUSES
 from ..locate.finder import MOST_FRUIT, WIDER, ZOOM
 from ..locate.removers import REMOVER_TITLES
@@ -34,13 +35,16 @@ class NoPage(WorkbookError):
 def write_page(model: Path, out: Path | None = None) -> Path:
     """In `out`, or else in the folder that was given. Returns its path."""
     model = model.expanduser()
-    folder, grader = find_spec(model).parent, Grader.load(model)
-    _check(grader)
+    folder = find_spec(model).parent
+    _check(read_spec(folder / SPEC), folder / GRAPH)
+    grader = Grader.load(folder)
     try:
         files = runtime()._asdict()
         graphs = _graphs(grader, folder)
     except Unavailable as error:
         raise NoPage(f"{error}. With a network, `ripeness page` makes it") from None
+    except OSError as error:
+        raise NoPage(f"its runtime cannot be kept in the cache folder ({error})") from None
     except ExportFailed as error:
         raise NoPage(
             f"a part of this grader could not be exported ({error.__cause__!r:.160})"
@@ -66,15 +70,14 @@ def update_page(folder: Path) -> list[str]:
     return []
 
 
-def _check(grader: Grader) -> None:
-    spec = grader.spec
+def _check(spec: Spec, graph: Path) -> None:
     if spec.format == 2:
         raise NoPage("this grader is of format 2, which has no one graph. Run its study again")
     if spec.remover:
         title = REMOVER_TITLES[spec.network.background]
         raise NoPage(f"this grader's background remover ({title}) cannot run in a browser")
-    if not grader.is_compiled:
-        raise NoPage(f"this grader's {GRAPH} is missing or damaged, or was too large to export")
+    if not graph.is_file() or file_digest(graph) != spec.graph_checksum:
+        raise NoPage(f"this grader's {GRAPH} is missing or damaged, or could not be exported")
 
 
 def _graphs(grader: Grader, folder: Path) -> list[bytes]:
