@@ -296,7 +296,7 @@ def _default_model() -> Path:
 def page(
     model: Model = None,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="Where it goes. Default: the model's folder.")
+        Path | None, Option(metavar="DIR", help="Where it goes. Default: the study's folder.")
     ] = None,
 ) -> None:
     """Write a saved grader as one web page, which needs no Python and no network."""

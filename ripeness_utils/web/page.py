@@ -14,7 +14,7 @@ from ..common.files import write_text
 from ..data.sources.download import Unavailable
 from ..data.sources.times import storage_name
 from ..grader.grader import Grader
-from ..grader.spec import GRAPH, SPEC, Spec, find_spec, read_spec
+from ..grader.spec import FOLDER, GRAPH, SPEC, Spec, find_spec, read_spec
 from ..grader.verdict import REASONS, STATUSES
 from ..locate.finder import MOST_FRUIT, WIDER, ZOOM
 from ..locate.removers import REMOVER_TITLES
@@ -33,9 +33,10 @@ class NoPage(WorkbookError):
 
 
 def write_page(model: Path, out: Path | None = None) -> Path:
-    """In `out`, or else in the folder that was given. Returns its path."""
-    model = model.expanduser()
-    folder = find_spec(model).parent
+    """In `out`, or else in the study's folder. Returns its path."""
+    folder = find_spec(model := model.expanduser()).parent
+    if model.name == FOLDER and (model.parent / "report.html").is_file():
+        model = model.parent  # where the next run will replace it
     _check(read_spec(folder / SPEC), folder / GRAPH)
     grader = Grader.load(folder)
     try:
