@@ -121,6 +121,9 @@ def grade_matrix(
     ax.set(xlabel="Predicted grade", ylabel="True grade")
     ax.tick_params(length=0)
     ax.tick_params("y", rotation=0)
+    names = [label.get_text() for label in ax.get_xticklabels()]
+    if len(names) * max(map(len, names)) > 36:  # letters; side by side, more would touch
+        plt.setp(ax.get_xticklabels(), rotation=30, ha="right")
     return ax
 
 
