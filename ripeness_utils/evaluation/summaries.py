@@ -199,7 +199,8 @@ def _mistakes(head: str, rows: pd.DataFrame, grades: list[str]) -> str:
         return f"{head_title(head)} makes no mistake on any test photo."
     kinds = wrong.value_counts(["y", "predicted"])
     true, called = kinds.index[0]
-    commonest = "Its commonest mistake" if kinds.tolist().count(kinds.max()) == 1 else "One mistake"
+    is_tied = kinds.tolist().count(kinds.max()) > 1
+    commonest = "One of its commonest mistakes" if is_tied else "Its commonest mistake"
     fruit = wrong["group"].value_counts(normalize=True)
     line = (
         f"{head_title(head)} gets {len(wrong):,} of {len(rows):,} test predictions wrong "
