@@ -288,7 +288,7 @@ def test_a_grade_with_no_test_photo_is_not_called_found():
 
 
 def test_a_tie_is_no_commonest_mistake():
-    assert "commonest" not in summaries.mistakes(results_of(ce=one_too_far))[0]
+    assert "One of its commonest" in summaries.mistakes(results_of(ce=one_too_far))[0]
     [line] = summaries.mistakes(results_of(ce=lambda photos: photos["y"].replace(2, 1)))
     assert "commonest mistake is to call Ripe fruit Turning" in line
 
