@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import torch
 
 from ..metrics import (
     calibration_error,
@@ -18,8 +17,8 @@ from ..metrics import (
 )
 from ..runs.run import Run
 from .calibration import Calibration, Sample
-from .colour_rule import PEEL, ColourRule
-from .fusion import fused
+from .colour_rule import ColourRule
+from .fusion import with_colour
 from .results import Results, label_weights
 
 
@@ -48,13 +47,7 @@ class Ensemble:
         if rule is None:
             return probabilities
         fruits, found = self.results.data.fruits, self.photos.loc[photos.index]
-        columns = (
-            probabilities,
-            found[PEEL].to_numpy(),
-            found["called"].map(fruits.index).to_numpy(),
-        )
-        seen, peel, kinds = map(torch.tensor, columns)
-        return fused(seen, peel, kinds, rule, fruits).numpy()
+        return with_colour(probabilities, found, rule, fruits)
 
     @cached_property
     def raw(self) -> np.ndarray:

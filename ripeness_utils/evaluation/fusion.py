@@ -2,10 +2,12 @@
 
 import math
 
+import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
-from .colour_rule import SOFTNESS, ColourRule
+from .colour_rule import PEEL, SOFTNESS, ColourRule
 
 GREY = 8  # chroma
 STRONGEST = 4.5  # logits
@@ -31,6 +33,15 @@ def fused(
     by_colour = (reached[:, :-1] - reached[:, 1:]) * sound.sum(dim=1, keepdim=True)
     joined = torch.cat([(1 - weight) * sound + weight * by_colour, damage * damaged], dim=1)
     return joined / joined.sum(dim=1, keepdim=True)
+
+
+def with_colour(
+    probabilities: np.ndarray, found: pd.DataFrame, rule: ColourRule, fruits: list[str]
+) -> np.ndarray:
+    """The same for a table of what the locator `found`."""
+    columns = probabilities, found[PEEL].to_numpy(), found["called"].map(fruits.index).to_numpy()
+    seen, peel, kinds = map(torch.tensor, columns)
+    return fused(seen, peel, kinds, rule, fruits).numpy()
 
 
 def _browning(

@@ -12,6 +12,7 @@ from ..metrics import (
     DECODERS,
     grades_off,
     measure_photos,
+    median,
     nearest_label,
     ranked_probability_scores,
     score,
@@ -19,6 +20,7 @@ from ..metrics import (
 )
 from ..runs.run import Run
 from ..study import NEW_SOURCES, Study
+from .fusion import with_colour
 
 
 @dataclass(frozen=True)
@@ -78,11 +80,13 @@ class Results:
 
     @cached_property
     def head_scores(self) -> pd.DataFrame:
-        """What picks the head: MAE by the median, which is how the grader reads any head. It is
-        that of the new sources if there are folds, and otherwise that of validation."""
+        """What picks the head: MAE by the median and with any colour rule, as the grader reads a
+        head. It is that of the new sources if there are folds, and otherwise that of validation."""
         rows = self._choosing if self.has_folds else self._validated
-        scores = {}
+        runs, scores = {(run.head, run.seed): run for run in self.runs}, {}
         for head, own in rows.groupby("head"):
+            by_seed = own.groupby("seed", sort=False)
+            own = pd.concat(_as_graded(runs[head, seed], photos) for seed, photos in by_seed)
             weights = label_weights(own) if self.has_folds else None
             errors = {"mae": grades_off(own["median"], own), "rps": own["rps"]}
             scores[head] = {name: np.average(e, weights=weights) for name, e in errors.items()}
@@ -136,6 +140,14 @@ def label_weights(photos: pd.DataFrame) -> np.ndarray:
 
 def best_of(scores: pd.DataFrame) -> str:
     return scores.round({"mae": 9}).sort_values(["mae", "rps"]).index[0]
+
+
+def _as_graded(run: Run, photos: pd.DataFrame) -> pd.DataFrame:
+    if (rule := run.inputs.colour_rule()) is None:
+        return photos
+    found = run.inputs.located()[0].loc[photos.index]
+    joined = with_colour(run.probabilities(photos), found, rule, run.data.fruits)
+    return photos.assign(median=median(joined))
 
 
 def _predictions(run: Run, photos: pd.DataFrame) -> pd.DataFrame:
