@@ -20,8 +20,10 @@ from ripeness_utils.common.errors import WorkbookError
 from ripeness_utils.data.sources.drawn import draw
 from ripeness_utils.demo.head_comparison import HeadComparison
 from ripeness_utils.evaluation.ensemble import Ensemble
+from ripeness_utils.evaluation.results import label_weights
 from ripeness_utils.grader.verdict import Verdict
 from ripeness_utils.heads import Corn
+from ripeness_utils.metrics import grades_off, median
 from ripeness_utils.runner.book import open_workbook
 from ripeness_utils.runner.project import init_project
 from ripeness_utils.runs.compiled import Program
@@ -111,6 +113,14 @@ def test_the_moved_grader_learnt_and_agrees_with_the_report(book, moved):
     assert (graded["grade"].map(GRADES.index) - recorded["y"]).abs().mean() < 0.6  # guessing: 1
     for row in graded.itertuples():
         assert row.grade in row.plausible and row.plausible in "|".join(GRADES)
+
+
+def test_the_head_is_chosen_by_what_the_grader_would_answer(book):
+    photos, raw = Ensemble(results := book.results()).left_out
+    off = grades_off(median(raw), photos)
+    used = (photos["split"] != "test").to_numpy()
+    mae = np.average(np.asarray(off)[used], weights=label_weights(photos[used]))
+    assert results.head_scores["mae"].item() == pytest.approx(mae)
 
 
 def test_frames_with_no_fruit_get_no_grade(book, moved, tmp_path):
