@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 
@@ -5,6 +6,7 @@ from ripeness_utils.heads import HEADS
 from ripeness_utils.locate.mask_rcnn import MaskRcnn
 from ripeness_utils.parts import build_network
 from ripeness_utils.recipe import Recipe
+from ripeness_utils.runs.compiled import _agree
 from ripeness_utils.runs.training import train
 from ripeness_utils.train import training_precision
 
@@ -62,3 +64,9 @@ def test_half_precision_trains_to_about_the_same_loss(tiny, monkeypatch):
         losses.append(run.history()["train_loss"].item())
     assert losses[0] != losses[1]
     assert losses[0] == pytest.approx(losses[1], rel=0.1)
+
+
+@pytest.mark.parametrize(("gap", "agrees"), [(0.002, True), (0.05, False)])
+def test_an_export_may_differ_by_rounding_but_no_more(gap, agrees):
+    score = np.array([[0.01]], np.float32)
+    assert _agree(score + gap, score) == agrees
