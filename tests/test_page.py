@@ -101,7 +101,8 @@ def test_a_file_that_cannot_be_read_says_why_and_stops_no_other(page, tmp_path):
     choose(page, [ROOT / "tests/samples/sideways.heic", tmp_path / "cut.png", *files])
     table = saved(page)
     assert table["status"].tolist() == ["unreadable"] * 4 + ["graded"]
-    for reason, words in zip(table["reason"], ["HEIC", "short", "short", "photo"], strict=False):
+    causes = ["HEIC", "cut short", "cut short", "as a photo"]
+    for reason, words in zip(table["reason"], causes, strict=False):
         assert words in reason
 
 

@@ -199,12 +199,14 @@ def test_html_can_neither_run_nor_swallow_the_next_cell(report, capsys):
 def test_own_notebooks_take_their_numbers_places(project):
     for name in (
         *("00_intro", "3 more", "11-hard-copy", "00_start_here", "notes", "2027_plan"),
+        *("03_more", "11_discussion"),
         *("03_evaluation-Copy1", "03_evaluation copy", "11_discussion-checkpoint"),
     ):
         (project / f"notebooks/{name}.ipynb").touch()
     order = places.report_chapters(load_study(BUILT_IN["ripeness"]))
     shipped = [*places.CHAPTERS[:7], places.DAYS]
-    assert order == ["00_intro", *shipped[:3], "3 more", *shipped[3:], "11-hard-copy"]
+    after_03, last = ["03_more", "3 more"], ["11-hard-copy", "11_discussion"]
+    assert order == ["00_intro", *shipped[:3], *after_03, *shipped[3:], *last]
 
 
 @pytest.mark.parametrize("first", [[], [code("study = None", tags=["parameters"])]])
