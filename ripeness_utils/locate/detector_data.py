@@ -20,6 +20,7 @@ from ..network import to_images
 from ..recipe import Recipe
 from .assets import PER_GRADE, backgrounds, drawing_weights, sample
 from .detector import STRIDE
+from .feeding import in_workers, to_device, worker_count
 from .masks import drawn_mask, free_masks
 from .scenes import photographed
 from .staging import MOST_IN_A_PILE, CutOut, Scene, Stager
@@ -32,6 +33,8 @@ SORTS = {
     "staged": (0.45, 0.3),  # cut-out fruit on another background
     "empty": (0.07, 0.4),
 }
+WORTH_WORKERS = 32  # batches; fewer are made sooner than processes are started
+BYTES_PER_PIXEL = 5  # of a scene with its targets
 CONVEX = 0.92
 UNHIDDEN = 0.73  # of its box; a round fruit that nothing hides covers 0.79
 
@@ -96,17 +99,25 @@ class DetectorData:
     def batches(
         self, steps: int, generator: torch.Generator, device: str
     ) -> Iterator[tuple[Tensor, ...]]:
-        """For `Detector.loss`. Each scene has a seed of its own, so threads can share the work."""
-
-        def example(seed: int) -> tuple[np.ndarray, ...]:
-            scene = self.scene(np.random.default_rng(seed))
-            return np.asarray(scene.image), *cell_targets(scene), np.array(scene.somewhere)
-
-        for _ in range(steps):
-            seeds = torch.randint(2**62, [self.recipe.batch_size], generator=generator).tolist()
-            columns = zip(*in_threads(example, seeds), strict=True)
-            pixels, *targets = (torch.from_numpy(np.stack(column)).to(device) for column in columns)
+        """For `Detector.loss`. Each scene has a seed of its own, so that the work can be shared."""
+        count, size = self.recipe.batch_size, self.recipe.image_size
+        seeds = (torch.randint(2**62, [count], generator=generator).tolist() for _ in range(steps))
+        workers = worker_count(device, count * size**2 * BYTES_PER_PIXEL)
+        if workers and steps >= WORTH_WORKERS:
+            staged = in_workers(lambda some: _stacked(map(self._example, some)), [*seeds], workers)
+        else:
+            staged = (_stacked(in_threads(self._example, some)) for some in seeds)
+        for batch in staged:
+            pixels, *targets = (to_device(column, device) for column in batch)
             yield photographed(to_images(pixels), self.recipe, generator), *targets
+
+    def _example(self, seed: int) -> tuple[np.ndarray, ...]:
+        scene = self.scene(np.random.default_rng(seed))
+        return np.asarray(scene.image), *cell_targets(scene), np.array(scene.somewhere)
+
+
+def _stacked(examples: Iterable[tuple[np.ndarray, ...]]) -> list[Tensor]:
+    return [torch.from_numpy(np.stack(column)) for column in zip(*examples, strict=True)]
 
 
 def cell_targets(scene: Scene) -> tuple[np.ndarray, ...]:

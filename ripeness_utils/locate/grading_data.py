@@ -15,6 +15,7 @@ from ..data.dataset import Dataset
 from ..evaluation.colour_rule import ColourRule
 from ..recipe import Recipe
 from .assets import backgrounds, drawing_weights, hardened
+from .feeding import to_device
 from .painting import browned, decayed, recoloured
 from .scenes import SceneAssets
 
@@ -55,7 +56,10 @@ def grading_assets(
     )
     table = _with_copies(originals, is_masked, len(data.grades) - 1, rule, recipe)
     origins = table["origin"].to_numpy()
-    empty = torch.from_numpy(backgrounds(data, "train", recipe.image_size)).to(device)
+
+    @cache  # a head whose scenes are replayed never needs them
+    def empty() -> Tensor:
+        return to_device(torch.from_numpy(backgrounds(data, "train", recipe.image_size)), device)
 
     def gathered(places: np.ndarray) -> np.ndarray:
         photos = crops(rows.iloc[origins[places]])
@@ -73,7 +77,7 @@ def grading_assets(
         for k in np.flatnonzero(places >= len(rows)):
             photos[k] = painted(places[k])
         pasted = torch.tensor(table["pasted"].to_numpy()[places])
-        return SceneAssets(torch.from_numpy(photos).to(device), pasted, empty)
+        return SceneAssets(to_device(torch.from_numpy(photos), device), pasted, empty())
 
     return assets_of, table
 

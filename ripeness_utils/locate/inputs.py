@@ -51,11 +51,9 @@ class LocatedInputs(Inputs):
         )
         weights = torch.tensor(rows["weight"].to_numpy())
         draw = partial(scene_batches, assets_of, weights, self.recipe)
-        if device != "cpu":  # a GPU composes scenes in no time
-            return draw, rows
         inputs = self.finder.key, self.finder.record(), self.settings(), read_code(type(self)).key
         learnt = self.data.fingerprint(self.data.split("train"))
-        return replayed(draw, digest(*inputs, learnt, seed)), rows
+        return replayed(draw, digest(*inputs, learnt, seed, device)), rows
 
     def used_keys(self) -> set[str]:
         return set(Recipe.model_fields) - set(self.recipe.unused_keys(locator=True))

@@ -27,6 +27,7 @@ from ..runs.job import Job
 from ..train import TrainingData
 from .boxes import MATCH, area, iou
 from .detector_run import DetectorRun
+from .feeding import to_device
 from .finder import box_text, detail_for, open_frame, resized_frame
 from .locator import Located, Locator, Proposer, TensorModule
 from .verifier import Verifier
@@ -88,7 +89,8 @@ class LocatorRun(Job):
         val, purity = encoded(val_examples), least_purity(val_examples)
 
         def batches(generator: torch.Generator) -> Iterator[tuple[Tensor, ...]]:
-            for rows in draw_order(weights, recipe, generator).split(recipe.batch_size):
+            order = to_device(draw_order(weights, recipe, generator), device)
+            for rows in order.split(recipe.batch_size):
                 yield features[rows], kinds[rows]
 
         def validate(verifier: Verifier) -> dict[str, float]:

@@ -8,10 +8,12 @@ from torch import Tensor
 
 from ..augment import Draw, draw_order
 from ..recipe import Recipe
+from .feeding import to_device
 from .scenes import SceneAssets, compose_scenes
 
 AT_HAND = 32  # batches whose photos are fetched together
-ROOM = 2**29  # bytes; the epochs past this are made again
+AT_ONCE = 8  # batches that a GPU composes together; its time goes by calls, not by pixels
+ROOM = 2**29  # bytes, on the device; the epochs past this are made again
 
 
 def scene_batches(
@@ -22,8 +24,13 @@ def scene_batches(
 ) -> Iterator[tuple[Tensor, Tensor]]:
     for drawn in draw_order(weights, recipe, generator).split(AT_HAND * recipe.batch_size):
         assets = assets_of(drawn)
-        for rows in torch.arange(len(drawn)).split(recipe.batch_size):
-            yield compose_scenes(assets, rows, recipe, generator)[0], drawn[rows]
+        at_once = 1 if assets.photos.is_cpu else AT_ONCE
+        for rows in torch.arange(len(drawn)).split(at_once * recipe.batch_size):
+            scenes, _ = compose_scenes(assets, rows, recipe, generator)
+            places = to_device(drawn[rows], scenes.device)
+            yield from zip(
+                *(part.split(recipe.batch_size) for part in (scenes, places)), strict=True
+            )
 
 
 def replayed(draw: Draw, owner: str) -> Draw:

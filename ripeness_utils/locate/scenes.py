@@ -1,6 +1,7 @@
 """Synthetic scenes of fruit as people photograph it: any size, in a bunch or a hand, in any light.
 
 A scene is a stack of layers, each a warped picture. A whole batch is composed at once.
+The layout is drawn on the CPU, so that no shape depends on what a GPU has yet to compute.
 """
 
 import math
@@ -17,6 +18,7 @@ from ..common.cores import use_free_cores
 from ..network import to_images
 from ..recipe import Recipe
 from . import drawings
+from .feeding import to_device
 
 DECOYS, BLURRED, GRAINY = 0.25, 0.25, 0.25  # shares of the scenes
 
@@ -32,8 +34,8 @@ class SceneAssets:
     @cached_property
     def spots(self) -> Tensor:
         """Each fruit's centre (x, y) and half its longer side, in a frame from −1 to 1."""
-        mask = (self.photos[..., 3] > 127).cpu()
-        lines = torch.stack([mask.any(dim=1), mask.any(dim=2)], dim=1).byte()
+        mask = self.photos[..., 3] > 127
+        lines = torch.stack([mask.any(dim=1), mask.any(dim=2)], dim=1).byte().cpu()
         start, end = lines.argmax(dim=2), lines.shape[2] - lines.flip(2).argmax(dim=2)
         spots = torch.cat([start + end, (end - start).amax(dim=1, keepdim=True)], dim=1)
         return spots / lines.shape[2] - torch.tensor([1, 1, 0])
@@ -96,7 +98,7 @@ class _Canvas:
         return layer[:, :3], layer[:, 3:] * inside, inside
 
     def lay(self, which: Tensor, colours: Tensor, cover: Tensor, fruit: Tensor | float) -> None:
-        rows = which.nonzero()[:, 0]
+        rows = to_device(which.nonzero()[:, 0], self.images.device)
         _put(self.images, rows, _take(self.images, rows).lerp_(colours, cover))
         _put(self.masks, rows, _take(self.masks, rows) * (1 - cover) + fruit * cover)
 
@@ -163,7 +165,7 @@ def _decoys(canvas: _Canvas, assets: SceneAssets, sampler: _Sampler) -> None:
 
 def _take(pictures: Tensor, rows: Tensor) -> Tensor:
     """Whole pictures at a time, where indexing would copy them number by number."""
-    return pictures.index_select(0, rows.to(pictures.device))
+    return pictures.index_select(0, to_device(rows, pictures.device))
 
 
 def _put(pictures: Tensor, rows: Tensor, new: Tensor) -> None:
@@ -179,7 +181,7 @@ def _faded(colours: Tensor, amount: Tensor) -> Tensor:
 
 def _each(values: Tensor, images: Tensor) -> Tensor:
     """A value per scene, shaped to apply to all of its pixels."""
-    return values.view(-1, 1, 1, 1).to(images.device)
+    return to_device(values.view(-1, 1, 1, 1), images.device)
 
 
 def _pose(
@@ -211,7 +213,7 @@ def _warped(pictures: Tensor, warp: Tensor, size: int) -> tuple[Tensor, Tensor]:
     if not len(pictures):
         nothing = torch.zeros(0, pictures.shape[3], size, size, device=pictures.device)
         return nothing, nothing[:, :1]
-    grid = sharp_grid(warp.to(pictures.device), size, pictures.shape[1])
+    grid = sharp_grid(to_device(warp, pictures.device), size, pictures.shape[1])
     within = grid.clamp(1 / pictures.shape[1] - 1, 1 - 1 / pictures.shape[1])
     inside = (1 - torch.maximum(*grid.abs().unbind(dim=3))).clamp_(min=0).ceil_()
     return F.grid_sample(to_images(pictures), within, align_corners=False), inside[:, None]
@@ -220,18 +222,20 @@ def _warped(pictures: Tensor, warp: Tensor, size: int) -> tuple[Tensor, Tensor]:
 def photographed(images: Tensor, recipe: Recipe, generator: torch.Generator) -> Tensor:
     """Light and lens. They change the background too, which is how to tell them from peel."""
     device, size, sampler = images.device, images.shape[-1], _Sampler(generator, len(images))
-    if (blurred := sampler.some(BLURRED)).any():
+    blurred = to_device(sampler.some(BLURRED).nonzero()[:, 0], device)
+    if len(blurred):
         coarse = F.interpolate(
             images[blurred], round(size / sampler.between(1.3, 3)[0].item()), mode="bilinear"
         )
         images[blurred] = F.interpolate(coarse, size, mode="bilinear")
     warm, green = (sampler.between(-1, 1, 2) * recipe.tint).unbind(dim=1)
     colour = torch.stack([warm / 2, green / 3, -1.5 * warm], dim=1).exp()
-    shadows = F.interpolate(sampler.between(0.75, 1.15, 1, 3, 3).to(device), size, mode="bilinear")
+    shadows = to_device(sampler.between(0.75, 1.15, 1, 3, 3), device)
     brightness = 1 + sampler.between(-1, 0.5) * recipe.brightness
     contrast = 1 + sampler.between(-1, 1) * recipe.contrast
-    images = images * shadows * colour.view(-1, 3, 1, 1).to(device)
-    images = relit(images, brightness.to(device), contrast.to(device))
-    grain = torch.randn(3, size, size, generator=sampler.generator).to(device)
+    images = images * F.interpolate(shadows, size, mode="bilinear")
+    images = images * to_device(colour.view(-1, 3, 1, 1), device)
+    images = relit(images, *to_device(torch.stack([brightness, contrast]), device))
+    grain = to_device(torch.randn(3, size, size, generator=sampler.generator), device)
     strength = _each(sampler.some(GRAINY) * sampler.between(0, 0.04), images)
     return images.addcmul_(strength, grain).clamp_(0, 1)
