@@ -14,6 +14,7 @@ PEAKS = 128  # of the heat map, at most
 SURE, FAINT = 0.45, 0.12  # scores
 GUESSES = 3  # so many of the best peaks may be merely faint
 SAME = 0.45  # two boxes' IoU
+PADDING = -1  # a score
 HUGE = 0.15  # of the frame
 WITHIN, HALF, TOUCHING = 0.75, 0.4, 0.15  # shares of the smaller of two boxes
 
@@ -28,8 +29,12 @@ class Detections(NamedTuple):
     masks: Tensor  # over the whole frame, on the detector's grid
 
 
-def detect(detector: Detector, image: Tensor, bunched: Tensor) -> Detections:
-    """Of one image, 1 × 3 × H × W. `bunched` says of each kind whether fruit that touch are one."""
+def detect(detector: Detector, image: Tensor, bunched: Tensor, rows: int = 0) -> Detections:
+    """Of one image, 1 × 3 × H × W. `bunched` says of each kind whether fruit that touch are one.
+
+    If a number of `rows` is given, there are just so many, which lets images share a batch.
+    Those that are left over repeat the first, with the score PADDING, and so change no answer.
+    """
     grid, extent = [side // STRIDE for side in image.shape[2:]], extent_of(image)
     logits, cell_boxes, heat = (each[0] for each in detector(image))
     by_fruit = logits.softmax(dim=1)[:, BACKGROUND + 1 :]
@@ -47,9 +52,8 @@ def detect(detector: Detector, image: Tensor, bunched: Tensor) -> Detections:
     kept = distinct(boxes, fruits)
     rank = kept.long().cumsum(dim=0)
     most = torch.where(scores >= SURE, MOST_FRUIT, torch.where(scores >= FAINT, GUESSES, 1))
-    [rows] = (kept & (rank <= most)).nonzero(as_tuple=True)
-    torch._check(rows.shape[0] > 0)  # the exporter cannot know
-    boxes, scores, fruits = boxes[rows], scores[rows], fruits[rows]
+    places, scores = _picked(kept & (rank <= most), scores, rows)
+    boxes, fruits = boxes[places], fruits[places]
 
     # A fruit's cells give much the same box, and a bunch's cells give boxes that lie in it.
     is_bunch, own = bunched[fruits][:, None], boxes[:, None]
@@ -60,6 +64,18 @@ def detect(detector: Detector, image: Tensor, bunched: Tensor) -> Detections:
     # One cell sees little of a bunch's far end, so there the mask gives the better box.
     boxes = torch.where(is_bunch, box_round(masks), boxes)
     return Detections(boxes, scores, fruits, purity, masks)
+
+
+def _picked(wanted: Tensor, scores: Tensor, rows: int) -> tuple[Tensor, Tensor]:
+    """The places of the `wanted` peaks, and their scores."""
+    if not rows:
+        [places] = wanted.nonzero(as_tuple=True)
+        torch._check(places.shape[0] > 0)  # the exporter cannot know
+        return places, scores[places]
+    places = (wanted.cumsum(dim=0) <= torch.arange(rows, device=wanted.device)[:, None]).sum(dim=1)
+    is_padding = places == len(wanted)
+    places = places.masked_fill(is_padding, 0)
+    return places, scores[places].masked_fill(is_padding, PADDING)
 
 
 def extent_of(image: Tensor) -> Tensor:

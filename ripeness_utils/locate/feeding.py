@@ -1,5 +1,6 @@
 """Keeping a GPU fed: copies that do not wait for it, and batches that are made ahead of it."""
 
+import os
 import shutil
 import sys
 from collections.abc import Callable, Iterable
@@ -28,7 +29,7 @@ def worker_count(device: str, batch_bytes: int) -> int:
         room = shutil.disk_usage("/dev/shm").free // (4 * batch_bytes)
     except OSError:
         return 0
-    return min(WORKERS, room)
+    return min(WORKERS, len(os.sched_getaffinity(0)), room)
 
 
 def in_workers(make: Callable[[Any], Any], plans: list[Any], workers: int) -> Iterable[Any]:

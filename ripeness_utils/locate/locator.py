@@ -48,6 +48,7 @@ class TensorModule(nn.Module):
 
 class Proposer(TensorModule):
     bunched: Tensor
+    rows = 0  # as many as it finds; see `detect`
 
     def __init__(self, detector: Detector, bunched: list[bool], size: int) -> None:
         """`size` is that of the verifier's crops."""
@@ -58,7 +59,7 @@ class Proposer(TensorModule):
     def propose(self, image: Tensor) -> tuple[Detections, Tensor, Tensor]:
         """What the detector sees, the verifier's crop of each, and the image's mipmap."""
         small = F.interpolate(image, [side // 3 * 2 for side in image.shape[2:]], mode="bilinear")
-        seen, levels = detect(self.detector, small, self.bunched), mipmap(image, small)
+        seen, levels = detect(self.detector, small, self.bunched, self.rows), mipmap(image, small)
         squares = cut(levels, seen.masks, square_windows(seen.boxes, image), self.size)
         return seen, on_grey(squares), levels
 

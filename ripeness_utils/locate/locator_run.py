@@ -1,9 +1,9 @@
 """The locator's run: the verifier learns, and then all of the study's photos are cropped."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,21 +17,22 @@ from ..common.cache import Record, digest
 from ..common.errors import WorkbookError
 from ..common.files import write_array
 from ..common.spreadsheets import write_csv
-from ..common.threads import in_threads
+from ..common.threads import chunks
 from ..data.photos import Photo, UnreadablePhoto
 from ..data.pixels import numbers, photo_of
 from ..evaluation.colour_rule import PEEL, hue_of
 from ..recipe import Recipe
-from ..runs.compiled import Program, Runnable, compile_module, fastest_predictor
+from ..runs.compiled import Program, compile_module, fastest_predictor
 from ..runs.job import Job
 from ..train import TrainingData
 from .boxes import MATCH, area, iou
 from .detector_run import DetectorRun
 from .feeding import to_device
-from .finder import box_text, detail_for, open_frame, resized_frame
+from .finder import MOST_FRUIT, box_text, detail_for, open_frame, resized_frame
 from .locator import Located, Locator, Proposer, TensorModule
+from .many_frames import AT_HAND, InBatches, RunEach, one_by_one
 from .verifier import Verifier
-from .verifier_data import VerifierData, balanced_weights, least_purity
+from .verifier_data import PER_PHOTO, VerifierData, balanced_weights, least_purity
 
 WORTH_COMPILING = 3000  # photos; the export takes a quarter of a minute
 PHOTO_CHANGED = "A photo changed during this run. Run the command again."
@@ -74,9 +75,8 @@ class LocatorRun(Job):
     def training_data(self, device: str) -> TrainingData:
         recipe = self.recipe
         network = Proposer(self.detector.network(), self._bunched, recipe.image_size)
-        source = VerifierData(
-            self.data, self._fastest(network, device, ["frame"]), self.detector.recipe
-        )
+        proposer = self._fastest(network, device, ["frame"], PER_PHOTO)
+        source = VerifierData(self.data, proposer, self.detector.recipe)
         torch.manual_seed(self.seed)  # for the very backbone that will be trained
         backbone = self.untrained().to(device)
 
@@ -128,38 +128,13 @@ class LocatorRun(Job):
         )
 
     def save_predictions(self, device: str) -> None:
-        locator, seen = self._fastest(self.locator(), device, ["frame", "fruit"]), []
-
-        @lru_cache(16)  # the fruit of one photo follow each other
-        def search(photo: Photo) -> Located:
-            return Located(*map(torch.tensor, locator.run(**self._inputs(photo))))
-
-        def labelled_fruit(row: Any) -> tuple[Located, int]:
-            """The largest, or else the best guess. A label with a box is that of the fruit which
-            is found there; if none is, the box is searched on its own."""
-            if row.box:
-                each = search(row.path)
-                overlaps = iou(each.boxes, torch.tensor(numbers(row.box))) * each.found
-                if overlaps.max() >= MATCH:
-                    return each, int(overlaps.argmax())
-            each = search(photo_of(row))
-            return each, int((area(each.boxes) * each.presence * each.found).argmax())
-
-        def locate(row: Any) -> tuple[dict[str, Any], np.ndarray]:
-            each, main = labelled_fruit(row)
-            findings = {
-                "found": "|".join(map(box_text, each.boxes[each.found].tolist())),
-                "called": self.data.fruits[each.fruits[main]],
-                "count": int(each.found.sum()),
-                "presence": round(float(each.presence.max()), 4),
-                "refused": not each.found.any(),
-            } | dict(zip(PEEL, each.peel[main].numpy().round(3), strict=True))
-            return findings, each.crops[main].numpy()
+        locator, seen = self._fastest(self.locator(), device, ["frame", "fruit"], MOST_FRUIT), []
 
         def crops() -> Iterator[np.ndarray]:
-            for findings, crop in in_threads(locate, self.photos.itertuples()):
-                seen.append(findings)
-                yield crop[None]
+            for rows in chunks(list(self.photos.itertuples()), AT_HAND):
+                for each, main in self._labelled_fruit(locator, rows):
+                    seen.append(self._findings(each, main))
+                    yield each.crops[main].numpy()[None]
 
         for file in set(self.folder.glob("crops-*")) - set(self.folder.glob(f"{self._stem()}-*")):
             with suppress(PermissionError):  # Windows keeps a file that is mapped
@@ -169,6 +144,34 @@ class LocatorRun(Job):
         write_csv(self._table_file(), table)
         self._predictions_record().write([self._table_file()])
 
+    def _labelled_fruit(self, locator: RunEach, rows: list[Any]) -> Iterator[tuple[Located, int]]:
+        """The largest, or else the best guess. A label with a box is that of the fruit which
+        is found there; if none is, the box is searched on its own."""
+
+        def search(photos: Iterable[Photo]) -> dict[Photo, Located]:
+            distinct = list(dict.fromkeys(photos))
+            outputs = zip(distinct, locator(self._inputs, distinct), strict=True)
+            return {photo: Located(*map(torch.as_tensor, each)) for photo, each in outputs}
+
+        found = search(row.path for row in rows)
+        matches = [(row, _fruit_at(row.box, found[row.path])) for row in rows]
+        found |= search(photo_of(row) for row, match in matches if row.box and match is None)
+        for row, match in matches:
+            if match is None:
+                each = found[photo_of(row)]
+                yield each, int((area(each.boxes) * each.presence * each.found).argmax())
+            else:
+                yield found[row.path], match
+
+    def _findings(self, each: Located, main: int) -> dict[str, Any]:
+        return {
+            "found": "|".join(map(box_text, each.boxes[each.found].tolist())),
+            "called": self.data.fruits[each.fruits[main]],
+            "count": int(each.found.sum()),
+            "presence": round(float(each.presence.max()), 4),
+            "refused": not each.found.any(),
+        } | dict(zip(PEEL, each.peel[main].numpy().round(3), strict=True))
+
     def _inputs(self, photo: Photo) -> dict[str, np.ndarray]:
         size = self.detector.recipe.image_size
         try:
@@ -177,12 +180,17 @@ class LocatorRun(Job):
             raise WorkbookError(PHOTO_CHANGED) from None
         return {"frame": frame, "fruit": np.array(-1, np.int64)}
 
-    def _fastest(self, module: TensorModule, device: str, inputs: list[str]) -> Runnable:
+    def _fastest(self, module: TensorModule, device: str, inputs: list[str], rows: int) -> RunEach:
+        """`rows` is the most things in a frame that will be looked at."""
+        if device.startswith("cuda"):
+            return InBatches(module, rows, device)
         if len(self.photos) < WORTH_COMPILING:
-            return module.to(device)
+            return one_by_one(module.to(device))
         samples = [{k: self._inputs(path)[k] for k in inputs} for path in self.photos["path"][:2]]
-        return fastest_predictor(
-            module, device, lambda: Program(compile_module(module, samples, FREE_AXES))
+        return one_by_one(
+            fastest_predictor(
+                module, device, lambda: Program(compile_module(module, samples, FREE_AXES))
+            )
         )
 
     def _stem(self) -> str:
@@ -215,3 +223,11 @@ class LocatorRun(Job):
     @cached_property
     def _photos_digest(self) -> str:
         return digest(self.photos[["checksum", "split"]].to_numpy().tolist())
+
+
+def _fruit_at(box: str, located: Located) -> int | None:
+    """The row of the fruit that was found at a label's box, if there is a box and such a fruit."""
+    if not box:
+        return None
+    overlaps = iou(located.boxes, torch.tensor(numbers(box))) * located.found
+    return int(overlaps.argmax()) if overlaps.max() >= MATCH else None
