@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
 import nbformat
@@ -369,6 +370,15 @@ def test_the_abstract_names_the_faults_that_there_are():
     assert "weakest" not in faulty and "refuses 90 photos in 100 from one source" in faulty
     assert "gives a grade to 100 photos in 100 that show only other produce" in faulty
     assert "unknown" in abstract.failures(recalls[:0], own, NO_OTHERS)
+
+
+def test_photos_that_taught_the_locator_do_not_thin_out_its_refusals():
+    taught = refused("home", "fig", 0, 90).assign(split=["train", "val"] * 45)
+    hidden = refused("shop", "fig", 1, 10).assign(split="train")
+    photos = pd.concat([taught, refused("home", "fig", 3, 10), hidden])
+    own = abstract.not_learnt_by_locator(SimpleNamespace(hidden_from_locator=["shop"]), photos)
+    assert own["source"].value_counts().to_dict() == {"home": 10, "shop": 10}
+    assert "refuses 30 photos in 100" in abstract.failures(pd.Series({"Ripe": 1}), own, NO_OTHERS)
 
 
 def test_naming_every_grade_is_not_sold_as_full_coverage():

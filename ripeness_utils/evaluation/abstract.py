@@ -90,9 +90,15 @@ def _is_right(photos: pd.DataFrame) -> str:
     return "names the right grade for" if is_exact else "agrees with the label for"
 
 
+def not_learnt_by_locator(study: Study, photos: pd.DataFrame) -> pd.DataFrame:
+    """A source that a seed leaves out may still have taught the locator, which all seeds share."""
+    is_hidden = photos["source"].isin(study.hidden_from_locator)
+    return photos[is_hidden | ~photos["split"].isin(["train", "val"])]
+
+
 def failures(recalls: pd.Series, own: pd.DataFrame, others: pd.DataFrame) -> str:
     """`recalls` are by grade. `own` and `others` say what is `refused`, of the photos with a grade
-    and of those without."""
+    and of those without. The locator must not have learnt from either."""
     if recalls.empty:
         start = "No label names exactly one grade, so its weakest grade is unknown"
     elif recalls.min() == 1:
