@@ -27,6 +27,7 @@ from ripeness_utils.runner.batch import run_study
 from ripeness_utils.runner.execute import execute_own
 from ripeness_utils.runner.notebook_cache import NotebookCache
 from ripeness_utils.runner.report import write_report
+from ripeness_utils.runner.report.cells import cells_of, hidden_tags, shown
 from ripeness_utils.study import BUILT_IN, load_study
 
 needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
@@ -462,3 +463,11 @@ def test_without_a_browser_pdf_is_refused_at_once(tmp_path, monkeypatch):
     result = CliRunner().invoke(app, ["run", "--pdf", "--study=sketchbook", f"--out={tmp_path}"])
     assert result.exit_code == 1 and "--pdf needs Chrome" in result.output
     assert not names(tmp_path)
+
+
+@pytest.mark.parametrize(("study", "has_section"), [("ripeness", True), ("course", False)])
+def test_a_report_never_says_which_studies_a_section_is_for(study, has_section):
+    cells = list(cells_of("06_trust", places.read_notebook(places.shipped_file("06_trust"))))
+    hidden = hidden_tags(load_study(BUILT_IN[study]), photos=True)
+    words = " ".join(cell.node.source for cell in shown(cells, hidden, exercises=False))
+    assert ("Finding every fruit" in words) == has_section and "applies only" not in words
