@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PIL import Image
 
-from ..common.cache import file_digest
 from ..data.photos import squeezed
 from ..locate.finder import resized_frame
 from ..locate.removers import Remover
 from ..runs.compiled import Program, Runnable
-from .spec import GRAPH, Spec
+from .spec import GRAPH, Spec, has_whole_graph
 from .verdict import Verdict
 
 if TYPE_CHECKING:
@@ -60,6 +59,6 @@ class Format3:
 def _compiled(spec: Spec, folder: Path) -> Program | None:
     """If it is absent, damaged or will not load, torch and the weights have to do."""
     with suppress(Exception):
-        if file_digest(folder / GRAPH) == spec.graph_checksum:
+        if has_whole_graph(spec, folder):
             return Program((folder / GRAPH).read_bytes())
     return None

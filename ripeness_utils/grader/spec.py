@@ -110,6 +110,11 @@ def save_spec(spec: Spec, folder: Path) -> None:
     write_text(folder / SPEC, spec.model_copy(update=checksums).model_dump_json(indent=2))
 
 
+def has_whole_graph(spec: Spec, folder: Path) -> bool:
+    """Whether the graph in the grader's folder is the one that was saved."""
+    return (folder / GRAPH).is_file() and file_digest(folder / GRAPH) == spec.graph_checksum
+
+
 def find_spec(folder: Path) -> Path:
     """In a study's folder, or in its grader's."""
     for place in (folder, folder / FOLDER):

@@ -8,13 +8,12 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader
 
-from ..common.cache import file_digest
 from ..common.errors import WorkbookError
 from ..common.files import write_text
 from ..data.sources.download import Unavailable
 from ..data.sources.times import storage_name
 from ..grader.grader import Grader
-from ..grader.spec import FOLDER, GRAPH, SPEC, Spec, find_spec, read_spec
+from ..grader.spec import FOLDER, GRAPH, SPEC, Spec, find_spec, has_whole_graph, read_spec
 from ..grader.verdict import REASONS, STATUSES
 from ..locate.finder import MOST_FRUIT, WIDER, ZOOM
 from ..locate.removers import REMOVER_TITLES
@@ -37,7 +36,7 @@ def write_page(model: Path, out: Path | None = None) -> Path:
     folder = find_spec(model := model.expanduser()).parent
     if model.name == FOLDER and (model.parent / "report.html").is_file():
         model = model.parent  # where the next run will replace it
-    _check(read_spec(folder / SPEC), folder / GRAPH)
+    _check(read_spec(folder / SPEC), folder)
     grader = Grader.load(folder)
     try:
         files = runtime()._asdict()
@@ -71,13 +70,13 @@ def update_page(folder: Path) -> list[str]:
     return []
 
 
-def _check(spec: Spec, graph: Path) -> None:
+def _check(spec: Spec, folder: Path) -> None:
     if spec.format == 2:
         raise NoPage("this grader is of format 2, which has no one graph. Run its study again")
     if spec.remover:
         title = REMOVER_TITLES[spec.network.background]
         raise NoPage(f"this grader's background remover ({title}) cannot run in a browser")
-    if not graph.is_file() or file_digest(graph) != spec.graph_checksum:
+    if not has_whole_graph(spec, folder):
         raise NoPage(f"this grader's {GRAPH} is missing or damaged, or could not be exported")
 
 
