@@ -69,19 +69,28 @@ def shown(cells: list[Cell], hidden: set[str], *, exercises: bool) -> list[Cell]
     """If `exercises` are asked for, they close their chapter, each above the work on it."""
     visible = [cell for cell in cells if not hidden & cell.tags and cell.node.source.strip()]
     questions = [cell for cell in cells if "exercise" in cell.tags and not cell.is_own]
-    text = [cell for cell in visible if not cell.is_exercise_work]
-    # What follows the exercises is no part of the workbook's last section.
-    later = [cell for cell in text if questions and cell.number > questions[0].number]
-    later = [cell for cell in later if "abstract" not in cell.tags]
-    if later and not (
-        later[0].node.cell_type == "markdown" and HEADING.match(later[0].node.source)
-    ):
-        text.insert(text.index(later[0]), _heading("Further work", later[0]))
+    text = _with_further_work([cell for cell in visible if not cell.is_exercise_work], questions)
     work = [cell for cell in visible if cell.is_exercise_work]
-    if not (exercises and any(cell.is_exercise_work for cell in work + questions)):
+    return text + _exercise_section(questions + work) if exercises else text
+
+
+def _with_further_work(text: list[Cell], questions: list[Cell]) -> list[Cell]:
+    """What follows the exercises is no part of the workbook's last section, so it gets a heading
+    unless it has its own."""
+    later = [cell for cell in text if questions and cell.number > questions[0].number]
+    first = next((cell for cell in later if "abstract" not in cell.tags), None)
+    if first is None or (first.node.cell_type == "markdown" and HEADING.match(first.node.source)):
         return text
-    both = sorted(questions + work, key=lambda cell: cell.number)
-    return [*text, _heading("Exercises", both[0]), *both]
+    place = text.index(first)
+    return [*text[:place], _heading("Further work", first), *text[place:]]
+
+
+def _exercise_section(cells: list[Cell]) -> list[Cell]:
+    """Of questions and the work on them. With no work at all, there is none."""
+    if not any(cell.is_exercise_work for cell in cells):
+        return []
+    ordered = sorted(cells, key=lambda cell: cell.number)
+    return [_heading("Exercises", ordered[0]), *ordered]
 
 
 def _heading(title: str, above: Cell) -> Cell:
