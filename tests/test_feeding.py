@@ -92,6 +92,14 @@ def test_scenes_are_composed_in_bulk_and_once_for_all_heads_of_a_seed(book):
     assert second == {"waits": 0, "copies": 0, "operations": 3}
 
 
+def test_the_colour_rule_is_fitted_once_until_the_code_is_read_again(book):
+    run = book.runs[0]
+    rule, located = run.inputs.colour_rule(), run.inputs.located()
+    assert run.inputs.colour_rule() is rule and run.inputs.located() is located
+    run.reread_code()
+    assert run.inputs.colour_rule() is not rule and run.inputs.located() is not located
+
+
 def test_the_detectors_batches_never_wait_for_the_device(book):
     scenes = DetectorData.of(book.data, "train", book.locator.detector.recipe)
     counts = per_step(TrainingData(4, partial(scenes.batches, 4, device="meta"), None))

@@ -62,6 +62,10 @@ class LocatedInputs(Inputs):
         return super().settings(), self.colour and self.colour.until
 
     def colour_rule(self) -> ColourRule | None:
+        return self._colour_rule
+
+    @cached_property  # as `_located` is; `Run.reread_code` drops both
+    def _colour_rule(self) -> ColourRule | None:
         if self.colour is None:
             return None
         photos, last = self.data.split("train"), self.data.grades.index(self.colour.until)
@@ -85,6 +89,10 @@ class LocatedInputs(Inputs):
             )
 
     def located(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        return self._located
+
+    @cached_property
+    def _located(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         return self.finder.located()
 
 
