@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -155,7 +156,12 @@ def run(
 
 @app.command()
 def grade(
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Photos, or folders of them.")],
+    paths: Annotated[
+        list[Path],
+        Argument(
+            metavar="PATH...", help="Photos or folders; or one table of photo, fruit id and date."
+        ),
+    ],
     model: Model = None,
     csv: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the table here, as .csv or .xlsx.")
@@ -168,12 +174,16 @@ def grade(
     draw: Annotated[
         Path | None, Option(metavar="DIR", help="Copy the photos here, with boxes and grades.")
     ] = None,
+    id_column: IdColumn = None,
+    dates: Dates = None,
+    encoding: Encoding = None,
 ) -> None:
     """Grade photos with a saved grader. The exit status is 1 if any cannot be read."""
     with _plain_errors():
         from tqdm import tqdm
 
         from .days.predictor import in_words
+        from .grader.dated import DATED_COLUMNS, dated_photos
         from .grader.grader import Grader, list_photos
         from .grader.table_file import check_destination, save_table
 
@@ -181,26 +191,31 @@ def grade(
             check_destination(csv)
         model = model or _default_model()
         skipped: list[Path] = []
-        photos, grader = list_photos(paths, skipped), Grader.load(model)
+        dated, reading = dated_photos(paths, id_column=id_column, dates=dates, encoding=encoding)
+        photos = list_photos(paths, skipped) if dated is None else dated
+        grader = Grader.load(model)
         if skipped:
             kinds = ", ".join(sorted({file.suffix.lower() or file.name for file in skipped}))
             typer.echo(
                 f"Note: skipped {len(skipped)} files that are no photos ({kinds}).", err=True
             )
-        kept = grader.days_predictor.checked(storage)
-        for line in filter(None, [*grader.spec.notices, grader.days_predictor.note(kept)]):
+        predictor = grader.days_predictor
+        kept = predictor.checked(storage)
+        storages = {kept} if dated is None else {own or kept for own in dated["storage"]}
+        notes = [*grader.spec.notices, *reading, *sorted(set(map(predictor.note, storages)))]
+        for line in filter(None, [*notes, "" if dated is None else predictor.history_note()]):
             typer.echo(f"Note: {line}", err=True)
-        results = grader.results(photos, kept, fruit, draw)
-        progress = tqdm(results, total=len(photos), unit="photo", leave=False, disable=None)
-        table = grader.table(progress, each=each)
-        shown = table.loc[:, :"plausible"]
+        progress = partial(tqdm, total=len(photos), unit="photo", leave=False, disable=None)
+        table = grader.table(grader.results(photos, kept, fruit, draw, progress), each=each)
+        shown = table.loc[:, :"plausible"].join(table.filter(DATED_COLUMNS))
         if "count" in table and (table["count"] > 1).any():
-            shown = shown.join(table[["box"]] if each else table.loc[:, "count":].astype("string"))
+            shown = shown.join(
+                table[["box"]] if each else table.filter(regex="^(count$|n_)").astype("string")
+            )
         if (table["status"].str.startswith("no_") & table["reason"].notna()).any():
             shown = shown.join(table["reason"])
         shown = shown.astype(object).fillna("")
-        predictor = grader.days_predictor
-        for event in predictor.events if kept in predictor.storages else []:
+        for event in predictor.events if storages.intersection(predictor.storages) else []:
             shown[f"days_to_{event}"] = [in_words(row, event) for row in table.to_dict("records")]
         typer.echo(shown.to_string(index=False))
         unreadable = table[table["status"] == "unreadable"]

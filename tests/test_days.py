@@ -1,6 +1,8 @@
 """Days until ripe: counting them, the model, and a user's dated table from end to end."""
 
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -167,6 +169,7 @@ def test_a_dated_table_gets_the_chapter(book):
         "Censored",
         "True grade and storage",
         "left out in turn",
+        "The background's history (control)",
     ]:
         assert words in text
 
@@ -233,6 +236,64 @@ def test_the_command_and_the_bench_show_days_and_their_interval(book, tmp_path):
         bench.storage.value = storage
         bench.grade(photo, "photo")
         assert (words in bench.cards.children[0].children[0].value) == bool(storage)
+
+
+@pytest.fixture
+def log(book, tmp_path):
+    """A label-free table of a fruit in the cold and one in the warm, beside their photos."""
+    photos = book.data.photos[book.data.photos["series"].str.endswith(("/b2", "/b3"))]
+    return pd.DataFrame(
+        {
+            "photo": [Path(shutil.copy(path, tmp_path)).name for path in photos["path"]],
+            "fruit_id": "=" + photos["series"].str[-2:],
+            "date": pd.Timestamp("2027-01-25") + pd.to_timedelta(photos["day"], "D"),
+            "storage": photos["storage"].replace("10", ""),
+        }
+    ).sort_values("date", ignore_index=True)
+
+
+def test_a_dated_table_gets_the_days_of_each_history(book, log, tmp_path):
+    grader = Grader.load(book.folder)
+    assert grader.days_predictor.history_models
+
+    def graded(rows):
+        rows.to_excel(tmp_path / "log.xlsx", index=False)
+        table = grader.grade(tmp_path / "log.xlsx", storage=10)
+        return table.set_axis(rows.index).sort_index()
+
+    log["fruit_id"] = log["fruit_id"].str[1:]
+    table = graded(log)
+    assert table["storage"].tolist() == log["storage"].replace("", "10").tolist()
+    assert table["date"][0] == "2027-01-25"
+    cold = table.query("fruit_id == 'b2'").reset_index(drop=True)
+    alone = grader.grade(cold["path"], storage=10)
+    assert list(table) == [*alone, "fruit_id", "date"] and cold["score"].equals(alone["score"])
+    differs = (cold.filter(like="days") != alone.filter(like="days")).any(axis=1)
+    assert differs.any() and not differs[0]
+
+    assert graded(log[:7][::-1]).equals(table[:7])
+    (tmp_path / log["photo"][4]).write_text("cut short")
+    broken = graded(log)
+    assert broken["status"][4] == "unreadable" and broken["fruit_id"][4] == log["fruit_id"][4]
+    assert broken.drop(4).filter(like="days").equals(graded(log.drop(4)).filter(like="days"))
+
+
+def test_the_command_takes_a_dated_table_and_replaces_only_its_own(book, log, tmp_path):
+    file, out = tmp_path / "log.csv", tmp_path / "days.csv"
+    log.rename(columns={"fruit_id": "tag"}).to_csv(file, index=False, date_format="%d/%m/%Y")
+
+    def grade(*options):
+        return CliRunner().invoke(app, ["grade", str(file), f"--model={book.folder}", *options])
+
+    assert "name it with --id-column" in grade().output
+    for _ in range(2):
+        result = grade("--id-column=tag", f"--csv={out}")
+        assert result.exit_code == 0 and "25/01/2027" in result.output
+    table = pd.read_csv(out)
+    assert "add --storage 10 or 20" in result.output
+    assert table["days_to_overripe"].notna().equals(table["fruit_id"] == "'=b3")
+    assert "write over" in grade("--id-column=tag", f"--csv={file}").output
+    assert "the one path given" in grade(str(tmp_path / log["photo"][0])).output
 
 
 def test_days_that_miss_the_tolerance_are_not_saved(book, tmp_path):

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..common.cache import cached_array, digest
 from ..common.code import read_code
@@ -65,13 +66,8 @@ class DaysExperiment:
     def held_out(self) -> pd.DataFrame:
         """Each photo with the estimate of a model that never saw its fruit, and each baseline's."""
         photos = self.photos.copy()
-        for (learn, tell), fitted in zip(self.folds, self._models, strict=True):
-            if not tell.any():
-                continue
-            # An interval's width never comes from the fruit that it is tried on.
-            photos.loc[tell, ESTIMATE] = fitted.widened(self._widths(learn)).days(
-                self.covariates.take(tell)
-            )
+        photos[ESTIMATE] = self.predict(self.covariates, np.arange(len(photos)))
+        for learn, tell in self.folds:
             finished = self.photos[learn & self._scored]
             by_storage = photos["storage"].map(finished.groupby("storage")["left"].median())
             by_storage = by_storage.fillna(finished["left"].median())
@@ -79,30 +75,43 @@ class DaysExperiment:
             by_grade = photos.join(medians, on=["storage", "y"])["median"].fillna(by_storage)
             photos.loc[tell, "by_storage"] = by_storage[tell]
             photos.loc[tell, "by_grade"] = by_grade[tell]
-        truth = photos["left"].clip(lower=0)
-        photos["covered"] = (photos["soonest"] <= truth) & (truth <= photos["latest"])
-        return photos
+        return photos.assign(covered=is_covered(photos))
 
     @cached_property
     def with_controls(self) -> pd.DataFrame:
         """`tested`, with estimates from the score alone, and from the background alone."""
-        photos, blind = self.tested.copy(), np.zeros(len(self.photos))
-        controls = {
-            "by_score": self.covariates._replace(cues=self.covariates.cues[:, :1]),
-            "by_background": Covariates(self._corner_colours(), self.covariates.storage, blind),
-        }
+        rows = self.photos.index.get_indexer(self.tested.index)
+        score, corners = self.covariates.cues[:, :1], self.corners()
+        return self.tested.assign(
+            by_score=self.predict_control(score, score[rows], rows, self.covariates.reached),
+            by_background=self.predict_control(corners, corners[rows], rows),
+        )
+
+    def predict(self, covariates: Covariates, rows: np.ndarray) -> np.ndarray:
+        """N × 3 days for the photos at `rows`, each by the model that never saw its fruit."""
+        estimates = np.full((len(rows), 3), np.nan)
+        for (learn, tell), fitted in zip(self.folds, self._models, strict=True):
+            if (own := tell[rows]).any():
+                # An interval's width never comes from the fruit that it is tried on.
+                estimates[own] = fitted.widened(self._widths(learn)).days(covariates.take(own))
+        return estimates
+
+    def predict_control(
+        self, learnt: np.ndarray, cues: np.ndarray, rows: np.ndarray, reached: ArrayLike = 0
+    ) -> np.ndarray:
+        """As `predict`, by a model that has `learnt` from other cues, and always gives a number."""
+        storage, estimates = self.covariates.storage, np.full(len(rows), np.nan)
+        examples = Covariates(learnt, storage, np.broadcast_to(reached, storage.shape))
+        asked = examples.take(rows)._replace(cues=cues)
         for learn, tell in self.folds:
-            tell = tell & self.photos.index.isin(photos.index)
-            for name, covariates in controls.items() if tell.any() else ():
-                control = replace(self._fit(covariates, learn), reach=np.array([np.inf]))
-                photos.loc[self.photos.index[tell], name] = control.days(covariates.take(tell))[
-                    :, 0
-                ]
-        return photos
+            if (own := tell[rows]).any():
+                control = replace(self._fit(examples, learn), reach=np.array([np.inf]))
+                estimates[own] = control.days(asked.take(own))[:, 0]
+        return estimates
 
     @property
     def tested(self) -> pd.DataFrame:
-        return self.held_out[self.set_aside if self.set_aside.any() else self._unlearnt]
+        return self.held_out[self.set_aside if self.set_aside.any() else self.unlearnt]
 
     @cached_property
     def doubt(self) -> str:
@@ -110,7 +119,7 @@ class DaysExperiment:
         study, data = self.ensemble.results.study, self.ensemble.results.data
         if data.fruits[1:] and not study.locator:
             return "it has no locator to tell the kinds of fruit apart"
-        rows = self.held_out[self._scored & self._unlearnt & ~self.set_aside]
+        rows = self.held_out[self._scored & self.unlearnt & ~self.set_aside]
         if rows["group"].nunique() < MIN_FRUIT:
             return f"it takes {MIN_FRUIT} held-out fruit that reach {self.grade} to measure them"
         _, interval = gain(rows, "by_storage")
@@ -128,15 +137,23 @@ class DaysExperiment:
         """The one to save."""
         return self._models[-1].widened(self._widths(~self.set_aside))
 
-    @cached_property
-    def _scored(self) -> np.ndarray:
-        return self.photos.eval(AHEAD).to_numpy()
-
     @property
-    def _unlearnt(self) -> np.ndarray:
+    def unlearnt(self) -> np.ndarray:
         """Leaving a fruit out of a model means nothing if the networks have learnt its days."""
         learnt_days = self.ensemble.results.study.recipe.days_loss > 0
         return ~((self.photos["split"] == "train").to_numpy() & learnt_days)
+
+    def corners(self) -> np.ndarray:
+        """The colour of each photo's four corners, in which there is no fruit."""
+        data = self.ensemble.results.data
+        rim = data.pixel_cache.shape[1] // 10
+        ends = slice(rim), slice(-rim, None)
+        corners = (data.pixel_cache[self.photos.index, y, x] for y in ends for x in ends)
+        return np.hstack([corner.mean(axis=(1, 2)) for corner in corners])
+
+    @cached_property
+    def _scored(self) -> np.ndarray:
+        return self.photos.eval(AHEAD).to_numpy()
 
     def _fruit(self, rows: np.ndarray) -> int:
         return self.photos["group"][rows].nunique()
@@ -169,14 +186,6 @@ class DaysExperiment:
         left, known = self.photos["left"].to_numpy(), self.photos["known"].to_numpy()
         rows = learn & (left > 0)
         return SurvivalModel.fit(covariates.take(rows), left[rows], known[rows], len(self.storages))
-
-    def _corner_colours(self) -> np.ndarray:
-        """The colour of each photo's four corners, in which there is no fruit."""
-        data = self.ensemble.results.data
-        rim = data.pixel_cache.shape[1] // 10
-        ends = slice(rim), slice(-rim, None)
-        corners = (data.pixel_cache[self.photos.index, y, x] for y in ends for x in ends)
-        return np.hstack([corner.mean(axis=(1, 2)) for corner in corners])
 
 
 def days_experiments(ensemble: Ensemble) -> list[DaysExperiment]:
@@ -213,6 +222,10 @@ def days_experiments(ensemble: Ensemble) -> list[DaysExperiment]:
 def errors(photos: pd.DataFrame, column: str) -> pd.Series:
     """In days. A photo that gets no number is scored on the storage's guess, not dropped."""
     return (photos[column].fillna(photos["by_storage"]) - photos["left"].clip(lower=0)).abs()
+
+
+def is_covered(photos: pd.DataFrame) -> pd.Series:
+    return photos["left"].clip(lower=0).between(photos["soonest"], photos["latest"])
 
 
 def gain(photos: pd.DataFrame, baseline: str) -> tuple[float, tuple[float, float] | None]:

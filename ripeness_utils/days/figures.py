@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from IPython.display import HTML
@@ -16,7 +17,8 @@ from ..data.dataset import Dataset
 from ..evaluation.results import Results
 from ..plots import BLUE, GREY, legend_below, new_axes
 from . import ageing
-from .experiment import AHEAD, DaysExperiment, errors
+from .experiment import AHEAD, DaysExperiment, errors, gain
+from .history_experiment import LEAST_SPAN, HistoryExperiment
 from .series import days_left
 from .summaries import ahead, stored
 
@@ -27,6 +29,19 @@ WAYS = {
     "by_score": "Score and storage",
     "days": "The grader's survival model",
 }
+HISTORY_WAYS = {
+    "by_grade": "True grade and storage",
+    "by_grade_and_span": "True grade, storage and days so far",
+    "by_grade_and_age": "True grade, storage and the fruit's age",
+    "by_grades": "The true grades' history",
+    "by_background": "The background's history (control)",
+    "by_one_photo": "One photo",
+    "by_last_day": "All of the last day's photos",
+    "by_two_photos": "Two photos: the first and the last",
+    "by_half": "History, with half of the days skipped",
+    "days": "The fruit's history",
+}
+BASELINES = ("by_grade", "by_grade_and_span")
 
 
 def series(data: Dataset) -> Styler:
@@ -116,13 +131,7 @@ def scores(experiment: DaysExperiment) -> Styler | HTML:
     photos = experiment.with_controls.query(AHEAD)
     if photos.empty:
         return show()
-    subsets = {"All": photos}
-    if len(experiment.storages) > 1:
-        subsets |= {stored(str(name)): rows for name, rows in photos.groupby("storage")}
-    if len(subsets) > 3:  # errors grow with the wait, so the slowest storage can hide the others
-        slowest = photos.groupby("storage")["left"].mean().idxmax()
-        subsets[f"not {stored(slowest)}"] = photos[photos["storage"] != slowest]
-    columns = {name: _column(rows) for name, rows in subsets.items()}
+    columns = {name: _column(rows, WAYS) for name, rows in _by_storage(photos).items()}
     frame = pd.DataFrame(columns).rename_axis("Mean error in days").reset_index()
     how = "test fruit" if experiment.set_aside.any() else "fruit, left out in turn"
     caption = (
@@ -132,8 +141,52 @@ def scores(experiment: DaysExperiment) -> Styler | HTML:
     return table(frame, caption)
 
 
-def _column(photos: pd.DataFrame) -> dict[str, str]:
-    return {name: DAYS.format(errors(photos, way).mean()) for way, name in WAYS.items()} | {
+def history_scores(experiment: HistoryExperiment) -> Styler | HTML:
+    if (rows := experiment.tested).empty:
+        return show()
+    columns = {
+        name: _column(own, HISTORY_WAYS)
+        | {f"Days saved on: {HISTORY_WAYS[way].lower()}": _saved(own, way) for way in BASELINES}
+        for name, own in _by_storage(rows).items()
+    }
+    caption = (
+        f"Days to {experiment.single.event}: {len(rows):,} histories of {LEAST_SPAN} days or more, "
+        f"of {rows['series'].nunique()} held-out fruit. In brackets, 95% intervals over fruit"
+    )
+    return table(pd.DataFrame(columns).rename_axis("Mean error in days").reset_index(), caption)
+
+
+def error_by_span(experiment: HistoryExperiment) -> Axes | None:
+    if (rows := experiment.tested).empty:
+        return None
+    lengths = pd.cut(rows["span"], [0, 3, 7, np.inf], labels=["up to 3", "4 to 7", "over 7"])
+    ways = ["by_grade_and_span", "by_background", "by_one_photo", "days"]
+    off = pd.DataFrame({HISTORY_WAYS[way]: errors(rows, way) for way in ways})
+    title = f"The error in the days to {experiment.single.event}, by the length of the history"
+    ax = new_axes(title, "Days since the first photo", "Mean error in days", height=3.4)
+    bars = off.assign(length=lengths).melt("length", var_name="way")
+    colours = [GREY, "lightgrey", "lightsteelblue", BLUE]
+    sns.barplot(bars, x="length", y="value", hue="way", palette=colours, errorbar=None, ax=ax)
+    return legend_below(ax)
+
+
+def _by_storage(photos: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    subsets = {"All": photos}
+    if photos["storage"].nunique() > 1:
+        subsets |= {stored(str(name)): rows for name, rows in photos.groupby("storage")}
+    if len(subsets) > 3:  # errors grow with the wait, so the slowest storage can hide the others
+        slowest = photos.groupby("storage")["left"].mean().idxmax()
+        subsets[f"not {stored(str(slowest))}"] = photos[photos["storage"] != slowest]
+    return subsets
+
+
+def _saved(photos: pd.DataFrame, baseline: str) -> str:
+    saved, interval = gain(photos, baseline)
+    return DAYS.format(saved) + (" ({:.2f} to {:.2f})".format(*interval) if interval else "")
+
+
+def _column(photos: pd.DataFrame, ways: dict[str, str]) -> dict[str, str]:
+    return {name: DAYS.format(errors(photos, way).mean()) for way, name in ways.items()} | {
         "Its 90% interval holds": share(photos["covered"].mean()),
         "Its width in days": DAYS.format((photos["latest"] - photos["soonest"]).mean()),
     }
@@ -144,12 +197,13 @@ def summary(experiments: Sequence[DaysExperiment]) -> Styler | HTML:
         "days": "With the photo",
         "by_grade": "With its true grade",
         "by_storage": "With neither",
+        "by_background": "With only its background (control)",
     }
     rows = [
         {"event": f"Until the {each.fruit} is {each.event}", "Kept": stored(str(storage))}
         | {name: errors(photos, way).mean() for way, name in ways.items()}
         for each in experiments
-        for storage, photos in ahead(each).groupby("storage")
+        for storage, photos in each.with_controls.query(AHEAD).groupby("storage")
     ]
     if not rows:
         return show()

@@ -8,6 +8,7 @@ from ..common.words import counted, days, listed, share
 from ..data.sources.times import storage_name
 from ..study import Study
 from .experiment import AHEAD, LEAST_COVERAGE, DaysExperiment, errors, gain
+from .history_experiment import LEAST_SPAN, HistoryExperiment
 
 STORAGES = {
     "ambient": "at room temperature",
@@ -110,6 +111,24 @@ def answer(experiments: Sequence[DaysExperiment]) -> list[str]:
     return lines or ["Too few fruit were followed until they ripened to tell any days."]
 
 
+def history_answer(experiments: Sequence[HistoryExperiment]) -> list[str]:
+    lines = []
+    for experiment in experiments:
+        if (rows := experiment.tested).empty:
+            continue
+        ways = ("days", "by_one_photo", "by_grade_and_span", "by_background")
+        ours, alone, informed, control = (days(errors(rows, way).mean()) for way in ways)
+        is_used = experiment.is_better and not experiment.single.doubt
+        lines.append(
+            f"{_subject(experiment.single)}, after {LEAST_SPAN} days of photos or more: the "
+            f"average error is {ours} days, against {alone} from one photo, {informed} from the "
+            f"true grade and the days so far, and {control} from the background alone. "
+            f"{_against_true_grade(rows, 'history')} {_coverage(rows)} "
+            f"The grader {'uses' if is_used else 'does not use'} the earlier photos."
+        )
+    return lines
+
+
 def abstract(experiments: Sequence[DaysExperiment]) -> list[str]:
     """One sentence on the first event, or none if most of the study's photos have no dates."""
     tested = [experiment for experiment in experiments if len(ahead(experiment))]
@@ -129,7 +148,7 @@ def _subject(experiment: DaysExperiment) -> str:
     return f"Days until the {experiment.fruit} is {experiment.event}"
 
 
-def _against_true_grade(photos: pd.DataFrame) -> str:
+def _against_true_grade(photos: pd.DataFrame, source: str = "photo") -> str:
     _, interval = gain(photos, "by_grade")
     guess = f"A guess from the true grade is off by {days(errors(photos, 'by_grade').mean())}"
     if interval is None:
@@ -137,7 +156,7 @@ def _against_true_grade(photos: pd.DataFrame) -> str:
     low, high = interval
     verdict = "better" if low > 0 else "worse" if high < 0 else "neither clearly better nor worse"
     saved = f"95% interval of the days saved: {days(low)} to {days(high)}"
-    return f"{guess}. The photo does {verdict} ({saved})."
+    return f"{guess}. The {source} does {verdict} ({saved})."
 
 
 def _coverage(photos: pd.DataFrame) -> str:

@@ -23,6 +23,7 @@ STRANGE = 1.5  # times as far from the centres as any photo that it learnt from
 WIDEST = 12.0  # spreads; an interval that needs so many says nothing
 NEAR = 0.5  # never strange; further out, an estimate sinks back to the storage's mean
 QUANTILES = np.array([0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97])
+PEEL_CUES = 3 * len(QUANTILES)
 
 
 class Covariates(NamedTuple):

@@ -9,7 +9,8 @@ from ..common.words import counted, listed, score, share
 from ..data.dataset import fruit_count
 from ..data.sources.others import NOTHING, PRODUCE
 from ..days.experiment import DaysExperiment
-from ..days.summaries import answer
+from ..days.history_experiment import HistoryExperiment
+from ..days.summaries import answer, history_answer
 from ..evaluation.ensemble import Ensemble
 from ..evaluation.folds import Folds
 from ..evaluation.results import training_photos
@@ -19,7 +20,10 @@ from ..study import Study
 
 
 def model_card(
-    ensemble: Ensemble, notices: list[str], experiments: Sequence[DaysExperiment] = ()
+    ensemble: Ensemble,
+    notices: list[str],
+    experiments: Sequence[DaysExperiment] = (),
+    histories: Sequence[HistoryExperiment] = (),
 ) -> dict[str, list[str]]:
     """Heading → sentences."""
     study, data = ensemble.results.study, ensemble.results.data
@@ -66,7 +70,7 @@ def model_card(
         "How well it does": _on_new_sources(ensemble)
         + performance(ensemble)
         + (refusals(ensemble, ensemble.tested, ensemble.others()) if study.locator else []),
-        "Days": answer(experiments) if experiments else [],
+        "Days": answer(experiments) + history_answer(histories) if experiments else [],
         "Data and terms": [*terms, "The strictest of these terms binds the grader too."],
         "Limits": study.limitations,
     }

@@ -11,6 +11,7 @@ from ..common.files import replacing_folder, write_text
 from ..common.spreadsheets import write_csv
 from ..data.pixels import photo_of
 from ..days.experiment import DaysExperiment, days_experiments
+from ..days.history_experiment import HistoryExperiment
 from ..days.predictor import DaysPredictor, SurvivalSpec
 from ..evaluation.ensemble import Ensemble
 from ..locate.finder import open_frame
@@ -43,11 +44,12 @@ def save_grader(ensemble: Ensemble, study_folder: Path, notices: list[str]) -> N
             program = _exported(graph, Format3.of(spec, graph, networks), ensemble)
     except ExportFailed as error:
         notices = [*notices, f"{error} {SLOWER if is_built_in else NOTEBOOKS_ONLY}"]
+    histories = list(map(HistoryExperiment, experiments))
     sections = (
         f"## {heading}\n\n" + "".join(f"- {line}\n" for line in lines)
-        for heading, lines in model_card(ensemble, notices, experiments).items()
+        for heading, lines in model_card(ensemble, notices, experiments, histories).items()
     )
-    days = DaysPredictor(spec.dials, [e.final_model() for e in experiments if not e.doubt])
+    days = _days_predictor(spec, [each for each in histories if not each.single.doubt])
     with replacing_folder(study_folder / FOLDER) as folder:
         save_networks(spec.model_copy(update={"notices": notices}), networks, days, program, folder)
         write_text(folder / "model_card.md", "\n".join(["# Model card\n", *sections]))
@@ -86,6 +88,11 @@ def _spec(ensemble: Ensemble, experiments: Sequence[DaysExperiment]) -> Spec:
         peel_colour=bool(study.days and study.days.colour),
         notices=[],
     )
+
+
+def _days_predictor(spec: Spec, histories: Sequence[HistoryExperiment]) -> DaysPredictor:
+    better = {k: each.final_model() for k, each in enumerate(histories) if each.is_better}
+    return DaysPredictor(spec.dials, [each.single.final_model() for each in histories], better)
 
 
 def _finders(ensemble: Ensemble) -> dict[str, Job]:

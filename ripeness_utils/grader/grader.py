@@ -1,7 +1,7 @@
 """The saved grader: a folder that grades photos with no data sets and no network."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from math import nan
@@ -16,9 +16,11 @@ from ..common.cache import file_digest
 from ..common.errors import WorkbookError, refuse_unknown
 from ..common.threads import WORKERS, chunks, in_threads
 from ..data.photos import SUFFIXES, UnreadablePhoto, is_photo, list_files
+from ..data.sources.dated import is_table
 from ..days.predictor import PREFIX, DaysPredictor
 from ..locate.finder import open_frame
 from ..runs.compiled import Program
+from .dated import DATED_COLUMNS, dated_photos, dated_results, with_storages
 from .drawing import drawing_files, is_drawing_in, save_drawing
 from .format2 import Format2
 from .format3 import Format3
@@ -29,9 +31,11 @@ if TYPE_CHECKING:
     from ..parts import Parts
 
 COLUMNS = ["path", "status", "fruit", "grade", "score", "confidence", "plausible", "box", "reason"]
+NOT_ALONE = "a table of photos is read only if it is the one path given"
 BATCH = 8  # photos to a thread, at most
 
 Paths = str | Path | Iterable[str | Path]
+Progress = Callable[[Iterable[list[Row]]], Iterable[list[Row]]]
 
 
 @dataclass(frozen=True)
@@ -67,28 +71,46 @@ class Grader:
         each: bool = False,
         fruit: str | None = None,
         draw: str | Path | None = None,
+        id_column: str | None = None,
+        dates: str | None = None,
+        encoding: str | None = None,
     ) -> pd.DataFrame:
         """A row for each photo, and for each photo below a folder; or for `each` fruit in them.
 
         Days need the `storage`. `fruit` says which kind it is. `draw` is a folder for copies of
-        the photos with their boxes and grades.
+        the photos with their boxes and grades. A table of photos, fruit ids and dates may stand
+        for the `paths`, and the last three options say how to read it.
         """
-        return self.table(self.results(list_photos(paths), storage, fruit, draw), each=each)
+        paths = [paths] if isinstance(paths, str | Path) else list(paths)
+        dated, _ = dated_photos(paths, id_column=id_column, dates=dates, encoding=encoding)
+        photos = list_photos(paths) if dated is None else dated
+        return self.table(self.results(photos, storage, fruit, draw), each=each)
 
     def results(
         self,
-        photos: Sequence[Path],
+        photos: Sequence[Path] | pd.DataFrame,
         storage: str | float | None = None,
         fruit: str | None = None,
         draw: str | Path | None = None,
-    ) -> Iterator[list[Row]]:
-        """For one photo at a time, a row per fruit. Only a batch per core is in memory."""
-        kept = self.days_predictor.checked(storage)
+        progress: Progress = lambda results: results,
+    ) -> Iterable[list[Row]]:
+        """For each photo, a row per fruit. `photos` may be the table from `dated_photos`."""
+        predictor = self.days_predictor
+        kept = predictor.checked(storage)
         self._place_of(fruit)  # a wrong name is refused before any work
-        if draw:
-            folder = Path(draw).expanduser()
-            photos = [photo for photo in photos if not is_drawing_in(folder, photo)]
-            drawings = drawing_files(photos, folder)
+        folder = Path(draw).expanduser() if draw else None
+        if isinstance(photos, pd.DataFrame):
+            dated = with_storages(photos, kept, predictor)
+            results = progress(self._each_alone(dated["path"].tolist(), "", fruit, folder))
+            return dated_results(results, dated, predictor, self.spec.grades)
+        photos = [photo for photo in photos if not (folder and is_drawing_in(folder, photo))]
+        return progress(self._each_alone(photos, kept, fruit, folder))
+
+    def _each_alone(
+        self, photos: Sequence[Path], storage: str, fruit: str | None, draw: Path | None
+    ) -> Iterator[list[Row]]:
+        """Only a batch per core is in memory."""
+        drawings = drawing_files(photos, draw) if draw else {}
 
         def grade_batch(paths: Sequence[Path]) -> list[list[Row]]:
             results, frames = {}, {}
@@ -96,10 +118,11 @@ class Grader:
                 try:
                     frames[path] = open_frame(path, self.spec.detail)
                 except UnreadablePhoto as error:
-                    results[path] = [{"status": "unreadable", "reason": str(error)}]
+                    reason = NOT_ALONE if is_table(path) else str(error)
+                    results[path] = [{"status": "unreadable", "reason": reason}]
             verdicts = self.verdicts(list(frames.values()), fruit)
             for path, verdict in zip(frames, verdicts, strict=True):
-                results[path] = self.rows(verdict, kept)
+                results[path] = self.rows(verdict, storage)
                 if draw:
                     save_drawing(path, results[path], self.spec.grades, drawings[path])
             return [[{"path": str(path)} | row for row in results[path]] for path in paths]
@@ -125,12 +148,13 @@ class Grader:
         rows = [row for own in results for row in (own if each else [photo_row(own, grades)])]
         columns = [*COLUMNS, *(f"p_{grade}" for grade in grades)]
         columns[7:7] = self.days_predictor.columns
+        dated = DATED_COLUMNS if rows and "fruit_id" in rows[0] else []
         if self.spec.format == 2:  # its table stays as it was released
             rows = [row | {"reason": nan} if row["status"] == "no_fruit" else row for row in rows]
-            return pd.DataFrame(rows, columns=columns)
+            return pd.DataFrame(rows, columns=[*columns, *dated])
         counts = ["count", *(f"n_{grade}" for grade in grades)]
-        table = pd.DataFrame(rows, columns=[*columns, "fruit_confidence", *PEEL_COLUMNS, *counts])
-        return table.astype(dict.fromkeys(counts, "Int64"))
+        columns += ["fruit_confidence", *PEEL_COLUMNS, *counts, *dated]
+        return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(counts, "Int64"))
 
     def _place_of(self, fruit: str | None) -> int:
         if fruit is None:

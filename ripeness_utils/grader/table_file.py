@@ -10,14 +10,16 @@ import pandas as pd
 from ..common.errors import WorkbookError
 from ..common.files import write_bytes
 from ..common.spreadsheets import csv_bytes, xlsx_bytes
+from ..data.sources.layouts.sheets import OTHER_SPREADSHEETS
+from .dated import DATED_COLUMNS
 from .grader import COLUMNS
 from .verdict import REASONS
 
-OTHER_SPREADSHEETS = (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
 DAYS = r"(,days_to_\w+){3,},storage"  # each event has a number and two bounds
 COUNTS = r",fruit_confidence(,peel_[a-z]+){0,5},count(,n_[^,]+)+"  # a grader of format 2 gives none
 OUR_HEADER = re.compile(
     f"{','.join(COLUMNS[:7])}({DAYS})?,{','.join(COLUMNS[7:])}(,p_[^,]+)+({COUNTS})?"
+    f"(,{','.join(DATED_COLUMNS)})?"
 )
 
 

@@ -78,6 +78,9 @@ def fruit_rows(verdict: Verdict, spec: Spec, days: DaysPredictor, storage: str) 
             "score": _rounded(score(probabilities)[k]),
             "confidence": _rounded(verdict.presence[k] * probabilities[k, grade]),
             "plausible": "|".join(compress(grades, verdict.plausible[k])),
+            # No columns, but what the days of its fruit's later photos take.
+            "cues": cues[k].tolist(),
+            "probabilities": probabilities[k].tolist(),
         }
         rows[k] |= {f"p_{g}": _rounded(p) for g, p in zip(grades, probabilities[k], strict=True)}
         if verdict.peel is not None and spec.has_masks:

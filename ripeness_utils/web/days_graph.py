@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ..days.predictor import DaysPredictor
-from ..days.survival import QUANTILES, SurvivalModel, clear_of_the_rim
+from ..days.survival import PEEL_CUES, QUANTILES, SurvivalModel, clear_of_the_rim
 from ..grader.spec import Spec
 from ..grader.verdict import reached_grades
 from ..locate.peel import to_lab
@@ -37,7 +37,7 @@ class DaysGraph(nn.Module):
 def days_graph(spec: Spec, predictor: DaysPredictor) -> bytes:
     """It gives −1 for days that it cannot tell."""
     generator, size = np.random.default_rng(0), spec.network.image_size
-    cues = len(predictor.models[0].spread) - 3 * len(QUANTILES) * spec.peel_colour
+    cues = len(predictor.models[0].spread) - PEEL_CUES * spec.peel_colour
     samples = [
         {
             "fruits": np.arange(count) % len(spec.fruits),

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import date
 
@@ -40,6 +40,15 @@ def day_numbers(texts: Collection[str], way: str | None) -> dict[str, float]:
         choices = " or ".join(f"--dates {each} ({WAYS[each]})" for each in best)
         raise WorkbookError(f"The days {few(texts, 3)} can be read in several ways. Add {choices}.")
     return {str(text): day for text, day in first.items()}
+
+
+def fault_in(days: Mapping[str, float]) -> str:
+    """Why these `day_numbers` cannot be used, or ""."""
+    if odd := [text for text, day in days.items() if math.isnan(day)]:
+        return f"a day is a number, or a date such as 2027-01-31, and not {few(odd, 3)}"
+    if len({day > 100_000 for day in days.values()}) > 1:
+        return "the days are partly numbers and partly dates"
+    return ""
 
 
 def _read(texts: Collection[str], way: str) -> dict[str, float]:

@@ -13,7 +13,7 @@ from ...common.words import few
 from ..photos import WHOLE, UnreadablePhoto, upright_size
 from .base import OUTSIDE, Listing, Specimen, box_text
 from .copies import originals
-from .dates import day_numbers
+from .dates import day_numbers, fault_in
 from .labels import grade_of, plain
 from .layouts.base import Entry, Layout
 from .times import bursts, storage_key
@@ -104,10 +104,8 @@ def days_of(layout: Layout, way: str | None) -> Days:
         need = "a fruit needs an id of its own and one storage"
         return Days({}, f"{need}, and {few(moved, 3)} have several")
     days = day_numbers(texts, way)
-    if odd := [text for text, day in days.items() if math.isnan(day)]:
-        return Days({}, f"a day is a number, or a date such as 2027-01-31, and not {few(odd, 3)}")
-    if len({day > 100_000 for day in days.values()}) > 1:
-        return Days({}, "the days are partly numbers and partly dates")
+    if fault := fault_in(days):
+        return Days({}, fault)
     return Days(days) if any(len(set(map(days.get, each))) > 1 for each in seen.values()) else once
 
 

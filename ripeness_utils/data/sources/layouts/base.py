@@ -42,6 +42,7 @@ class Folder:
     chosen: Path | None  # the table or annotations that the user named, if any
     grades: Sequence[str]  # none, if the labels' own numbers are to give the scale
     hints: Hints
+    is_labelled: bool = True  # else no column of its table is taken for the grades
 
     def is_grade(self, label: str) -> bool:
         return _is_grade(label, tuple(self.grades))

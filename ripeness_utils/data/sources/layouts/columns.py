@@ -39,7 +39,7 @@ def with_header(
     header = [""] * top.shape[1] if line is None else cells[line]
     start, titles = 0 if line is None else line + 1, distinct(header)
     rows = {k + 1: row for k, row in enumerate(cells) if k >= start and any(row) and row != header}
-    if not rows or OWN_OUTPUT.issubset(map(word_of, titles)):
+    if not rows or (folder.is_labelled and OWN_OUTPUT.issubset(map(word_of, titles))):
         return None
     table = pd.DataFrame(list(rows.values()), list(rows), titles, str)
     first = _photo_column(table, photos[start:].set_axis(titles, axis=1), name)
@@ -74,8 +74,8 @@ def roles_of(table: pd.DataFrame, folder: Folder, name: str) -> tuple[Roles, boo
             roles[role] = [_only(table[titles], name, "Rename one")]
     if "id" not in roles and (titles := headed(free(), "id") or _fruit_ids(free())):
         roles["id"] = [_only(table[titles], name, "Name the right one with --id-column")]
-    is_sure = True
-    if "grade" not in roles:
+    is_sure = folder.is_labelled
+    if folder.is_labelled and "grade" not in roles:
         roles["grade"], is_sure = _grade_columns(free(), folder, name)
     return {role: titles for role, titles in roles.items() if titles}, is_sure
 

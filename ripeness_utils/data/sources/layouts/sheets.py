@@ -14,6 +14,7 @@ from charset_normalizer import from_bytes
 from ....common.errors import WorkbookError
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
+OTHER_SPREADSHEETS = (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
 MOST_ROWS, MOST_MEGABYTES = 100_000, 50
 MOST_COLUMNS = 500  # any further ones, such as a spectrum, are passed over
 TOP = 200  # rows that show how a table is laid out

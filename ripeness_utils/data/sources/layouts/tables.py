@@ -48,7 +48,7 @@ def read(folder: Folder) -> Layout | None:
     names, tables, faults = Names(folder), list[Table](), list[str]()
     for file in _files(folder):
         try:
-            tables += _tables_in(file, folder, names)
+            tables += tables_in(file, folder, names)
         except (Unreadable, NoSuchColumn) as error:
             faults.append(str(error))
     if sure := [table for table in tables if table.is_sure]:
@@ -115,7 +115,7 @@ def _no_grades(table: Table) -> str:
     )
 
 
-def _tables_in(file: Path, folder: Folder, names: Names) -> list[Table]:
+def tables_in(file: Path, folder: Folder, names: Names) -> list[Table]:
     """One for each sheet that names photos."""
     find = partial(names.find, near=file.parent.relative_to(folder.root).parts)
 
