@@ -4,6 +4,7 @@ A history is an array of row numbers, in the order of their days. A second survi
 the trend of the networks' cues over it, in place of one photo's cues.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -25,9 +26,11 @@ class Timeline(NamedTuple):
         found = [np.array([row]) for row in range(len(self.days))]
         for name in set(self.series):
             rows = np.flatnonzero((self.series == name) & usable)
-            rows = rows[np.argsort(self.days[rows], kind="stable")]
-            for row in rows:
-                found[row] = rows[self.days[rows] <= self.days[row]]
+            order = np.argsort(self.days.take(rows), kind="stable")
+            rows = rows.take(order)
+            days = self.days.take(rows)
+            for row, end in zip(rows, np.searchsorted(days, days, side="right"), strict=True):
+                found[row] = rows[:end]
         return found
 
 
@@ -36,27 +39,30 @@ def trend(cues: np.ndarray, days: np.ndarray) -> np.ndarray:
 
     Last comes the root of the days that the line spans, which says how far to trust the slope.
     """
-    times, day_of = np.unique(days - days.max(), return_inverse=True)
-    on_day = np.eye(len(times))[:, day_of]
-    daily = on_day @ cues / on_day.sum(axis=1, keepdims=True)
-    centred = times - times.mean()
-    slope = centred @ daily / (centred @ centred + RIDGE)
+    offsets = days - days[-1]
+    times: np.ndarray = np.unique(offsets)
+    means = [cues[offsets == time].mean(axis=0) for time in times]
+    daily: np.ndarray = np.array(means)
+    centred: np.ndarray = times - times.mean()
+    slope = centred.dot(daily) / (centred.dot(centred) + RIDGE)
     level = daily.mean(axis=0) - slope * times.mean()
-    return np.concatenate([level, slope, [np.sqrt(-times[0])]])
+    span = math.sqrt(-times[0])
+    return np.array([*level, *slope, span])
 
 
 def trends(covariates: Covariates, days: np.ndarray, histories: Sequence[np.ndarray]) -> Covariates:
     """A row per history. Whether the fruit is already there is for its last day's photos to say."""
     cues, storage, reached = covariates
-    return Covariates(
-        np.array([trend(cues[rows], days[rows]) for rows in histories]),
-        storage[[rows[-1] for rows in histories]],
-        np.array([reached[last_day(rows, days)].mean() for rows in histories]),
-    )
+    lines = [trend(cues[rows], days[rows]) for rows in histories]
+    there = [reached.take(last_day(rows, days)).mean() for rows in histories]
+    last = [rows[-1] for rows in histories]
+    return Covariates(np.array(lines), storage[last], np.array(there))
 
 
 def last_day(history: np.ndarray, days: np.ndarray) -> np.ndarray:
-    return history[days[history] == days[history[-1]]]
+    own = days[history]
+    is_last = own == own[-1]
+    return history[is_last]
 
 
 def days_with_history(
@@ -71,5 +77,6 @@ def days_with_history(
 
 def or_alone(days: np.ndarray, alone: np.ndarray, histories: Sequence[np.ndarray]) -> np.ndarray:
     """One photo is no history, and nor is a history unlike all that the model learnt from."""
-    has_several = np.array([len(rows) > 1 for rows in histories])
-    return np.where(has_several[:, None] & np.isfinite(days), days, alone)
+    lengths = np.array(list(map(len, histories)))
+    is_used: np.ndarray = (lengths[:, None] > 1) & np.isfinite(days)
+    return np.where(is_used, days, alone)

@@ -125,24 +125,30 @@ class HistoryExperiment:
 
 
 def spans(histories: Sequence[np.ndarray], days: np.ndarray) -> np.ndarray:
-    return np.array([np.ptp(days[history]) for history in histories])
+    return np.array([np.ptp(days.take(history)) for history in histories])
 
 
 def start_on_any_day(
     history: np.ndarray, days: np.ndarray, least_span: int, generator: np.random.Generator
 ) -> np.ndarray:
     own = days[history]
-    return history[own >= generator.choice(np.unique(own[own <= own[-1] - least_span]))]
+    starts = sorted({day for day in own if day <= own[-1] - least_span})
+    is_kept = own >= generator.choice(starts)
+    return history[is_kept]
 
 
 def skip_days(
     history: np.ndarray, days: np.ndarray, chance: float, generator: np.random.Generator
 ) -> np.ndarray:
     """Each day between the first and the last is skipped with that `chance`."""
-    between = np.unique(days[history])[1:-1]
-    return history[~np.isin(days[history], between[generator.random(len(between)) < chance])]
+    own = days[history]
+    between = np.unique(own)[1:-1]
+    is_skipped = generator.random(len(between)) < chance
+    is_kept = ~np.isin(own, between[is_skipped])
+    return history[is_kept]
 
 
 def one_a_day(history: np.ndarray, days: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     shuffled = generator.permutation(history)
-    return shuffled[np.unique(days[shuffled], return_index=True)[1]]
+    _, firsts = np.unique(days.take(shuffled), return_index=True)
+    return shuffled[firsts]
