@@ -130,7 +130,7 @@ def test_a_table_as_people_keep_it(read):
         ("b.jpg,1,3/2/2027,10", "--dates dmy .* or --dates mdy"),
         ("b.jpg,1,,10", "no date: b.jpg"),
         ("b.jpg,,1/2/2027,10", "no fruit id: b.jpg"),
-        ("b.jpg,1,1/2/2027,20", "several storages: 1"),
+        ("b.jpg,1,1/2/2027,20", r"several storages: 1 \(10, 20\)"),
         ("a.jpg,2,1/2/2027,10", "two things of one photo"),
     ],
 )

@@ -79,8 +79,13 @@ def _gaps(photos: pd.DataFrame) -> Iterator[str]:
 
 def _moved(photos: pd.DataFrame) -> Iterator[str]:
     """A pace in one storage says nothing that the model could use in another."""
-    storages = photos.groupby("series")["storage"].transform("nunique")
-    if moved := sorted(set(photos["fruit_id"][storages > 1]) - {""}):
+    kept = [own for _, own in photos[photos["fruit_id"] != ""].groupby("series")]
+    moved = [
+        f"{own['fruit_id'].iloc[0]} ({few(own['storage'].unique(), 4)})"
+        for own in kept
+        if own["storage"].nunique() > 1
+    ]
+    if moved:
         yield (
             f"these fruit have several storages: {few(moved)}. "
             "Give a fruit a new id from the day on which it was moved"
