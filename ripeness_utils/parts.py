@@ -19,6 +19,7 @@ from .heads import HEADS, Head
 from .network import Backbone, Network, timm_backbone
 from .paper.autoencoder import Autoencoder, timm_encoder
 from .paper.backbones import alexnet, vgg
+from .paper.surface import SurfaceNetwork
 from .recipe import Recipe
 from .runs.run import Architecture
 
@@ -50,9 +51,18 @@ class Parts:
             )
         if recipe.reconstruction and recipe.backbone in backbones:
             raise WorkbookError(f"An autoencoder needs a timm backbone, not {recipe.backbone}.")
+        if recipe.surface and (
+            recipe.backbone in backbones or recipe.reconstruction or recipe.days_loss
+        ):
+            raise WorkbookError(
+                "`surface` needs a timm backbone, with no reconstruction or days_loss. "
+                "Set surface=false to train the whole network."
+            )
         network: type[Network]
         backbone: Backbone
-        if recipe.reconstruction:
+        if recipe.surface:
+            network, backbone = SurfaceNetwork, timm_encoder
+        elif recipe.reconstruction:
             network, backbone = DaysAutoencoder if recipe.days_loss else Autoencoder, timm_encoder
         else:
             network = DaysNetwork if recipe.days_loss else Network

@@ -23,6 +23,7 @@ class NetworkSettings(Settings):
     dropout: Share = 0
     mirrored: bool = False  # grade by the mean features of a photo's four mirror images
     reconstruction: Share = 0  # of the loss; above 0, the network is an autoencoder-classifier
+    surface: bool = False  # fit only the head, on the peel's texture and measured blemishes
     days_loss: float = Field(default=0, ge=0)  # the weight of also predicting the days left
     akin: list[NonNegativeInt] = Field(default_factory=list)  # a hint: see Segmenter
     bunched: list[str] = Field(default_factory=lambda: ["banana"])  # of these, a bunch is one fruit
@@ -110,4 +111,8 @@ class Recipe(
             unused["watch"] = "the last epoch is kept, whatever validation says"
         if self.reconstruction:
             unused["dropout"] = "an autoencoder does not use its backbone's dense layers"
+        if self.surface:
+            fixed = {*TrainingSettings.model_fields, "frozen", "min_crop_area", "zoom", "rotation"}
+            why = "only a head is fitted, on whole frames, unless you set surface=false"
+            unused |= dict.fromkeys(fixed - {"epochs", "balanced"}, why)
         return unused

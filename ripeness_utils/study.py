@@ -51,6 +51,7 @@ def _distinct(values: list[Any]) -> list[Any]:
 Listed = (BeforeValidator(as_list), AfterValidator(_distinct), Field(min_length=1))
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Name = Annotated[str, Field(pattern=r"^\w[\w-]*$")]  # becomes part of a path
+Extra = Literal["08_backgrounds", "09_paper", "13_cross_validation"]
 AnySource = Annotated[
     Turntable | Captioned | Collected | Own | Folders | Named | Yolo | Coco | Drawn,
     Field(discriminator="kind"),
@@ -138,7 +139,8 @@ class Study(Settings):
     days: Days | None = None
     removal: Removal | None = None
     cells: dict[Name, dict[str, Any]] = Field(default_factory=dict)  # variants of the recipe
-    extras: list[Literal["08_backgrounds", "09_paper"]] = Field(default_factory=list)  # notebooks
+    default_cells: list[Name] = Field(default_factory=list)  # those that run unasked; else all
+    extras: list[Extra] = Field(default_factory=list)  # further notebooks
     folds: dict[Seed, list[Name]] = Field(default_factory=dict)  # the sources that a seed lacks
     developed_on: list[Name] = Field(default_factory=list)  # those that shaped the recipe
     quick: Quick = Quick()
@@ -162,6 +164,7 @@ class Study(Settings):
         refuse_unknown("source in folds:", left_out, self.sources)
         if len(set(left_out)) < len(left_out):
             raise ValueError("a source may be in only one of the folds")
+        refuse_unknown("cell in default_cells:", self.default_cells, self.cells)
         refuse_unknown("source in developed_on:", self.developed_on, self.sources)
         return self
 
@@ -266,7 +269,9 @@ class Study(Settings):
         overrides: Mapping[str, object] | None = None,
     ) -> "Study":
         """This study with another grid or recipe. What is asked for by name wins over `quick`."""
-        values = self.model_dump()
+        values = self.model_dump(exclude={"default_cells"})
+        if cells is None and self.default_cells:
+            cells = self.default_cells
         if cells is not None:
             if not self.cells:
                 raise WorkbookError(
@@ -326,10 +331,15 @@ def _based_on(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
             or gone.isdisjoint(source.get("labels", {}).values())
         }
         base = {key: value for key, value in base.items() if key != "colour"} | {"sources": sources}
-    kept = _merged(base, changes).get("sources", {})
+    merged = _merged(base, changes)
+    kept = merged.get("sources", {})
     folds = {seed: [n for n in fold if n in kept] for seed, fold in base.get("folds", {}).items()}
     developed_on = [name for name in base.get("developed_on", []) if name in kept]
-    return _merged(base | {"folds": folds, "developed_on": developed_on}, changes)
+    base = base | {"folds": folds, "developed_on": developed_on}
+    if "default_cells" in base:  # a cell that the file names is meant to run
+        named, cells = [*base["default_cells"], *changes.get("cells", {})], merged.get("cells", {})
+        base["default_cells"] = [name for name in cells if name in named]
+    return _merged(base, changes)
 
 
 def _merged(base: Any, changes: Any) -> Any:

@@ -19,7 +19,8 @@ def what_was_run(ablation: Ablation) -> Styler:
     rows = []
     for name, results in ablation.variants.items():
         runs = results.histories.groupby(["head", "seed"], sort=False)
-        first, last = runs["train_loss"].agg(["first", "last"]).iloc[0]
+        losses = runs["train_loss"].agg(["first", "last"])
+        first, last = losses.iloc[(losses["last"] / losses["first"]).argmax()]
         rows.append(
             {
                 "Variant": name,
@@ -32,7 +33,7 @@ def what_was_run(ablation: Ablation) -> Styler:
         )
     caption = (
         "What each variant changes. Epochs and seconds are means per run, and the training loss is "
-        "that of the first run, in its first and last epoch"
+        "that of the run in which it fell least, in its first and last epoch"
     )
     return table(pd.DataFrame(rows), caption, "{:,.0f}", words=["Change"])
 
@@ -58,7 +59,7 @@ def scores(ablation: Ablation) -> Styler:
                 {
                     "Variant": f"{name} ({', '.join(notes)})" if notes else name,
                     "Last layer": head_title(head),
-                    "Right, in the test": accuracy_text(results, head),
+                    "Right, in the test": accuracy_text(results.main_test(head)),
                     "Grades off, in the test": means.loc[results.test_sets[0], head]["mae"],
                     "Grades off, in validation": results.validation.loc[head, "mae"].mean(),
                 }

@@ -65,11 +65,9 @@ def errors_by_seed(predictions: pd.DataFrame) -> pd.DataFrame:
     return predictions.set_index(["group", "seed"], append=True)["distance"].unstack("seed")
 
 
-def accuracy_text(results: Results, head: str) -> str:
-    """On the first test set, with its 95% interval."""
-    rows = results.tested
-    rows = rows[(rows["split"] == results.test_sets[0]) & (rows["head"] == head)]
-    right = (errors_by_seed(rows) == 0).astype(float)
+def accuracy_text(predictions: pd.DataFrame) -> str:
+    """Of one head, with its 95% interval."""
+    right = (errors_by_seed(predictions) == 0).astype(float)
     interval = paired_interval(right, right.index.get_level_values("group"))
     span = f" ({share(interval[0])}–{share(interval[1])})" if interval else ""
     return share(right.to_numpy().mean()) + span

@@ -62,6 +62,11 @@ class Results:
     def tested(self) -> pd.DataFrame:
         return self.predictions[self.predictions["split"].isin(self.test_sets)]
 
+    def main_test(self, head: str) -> pd.DataFrame:
+        """One head's predictions on the first test set."""
+        rows = self.tested
+        return rows[(rows["head"] == head) & (rows["split"] == self.test_sets[0])]
+
     @cached_property
     def histories(self) -> pd.DataFrame:
         return pd.concat(run.history().assign(head=run.head, seed=run.seed) for run in self.runs)

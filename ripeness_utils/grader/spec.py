@@ -33,6 +33,7 @@ class Shape(Settings):
     background: Background
     cut: Cut
     pyramid: int
+    surface: bool = False
 
     @classmethod
     def of(cls, recipe: Recipe) -> "Shape":

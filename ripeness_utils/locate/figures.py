@@ -140,7 +140,7 @@ def grading(ablation: Ablation) -> HTML | Styler:
         for how, name in variants.items():
             results = ablation.variants[name]
             note = " (undertrained)" if ablation.undertrained(results.heads[0], name) else ""
-            rows.append((backbone, how + note, accuracy_text(results, results.heads[0])))
+            rows.append((backbone, how + note, accuracy_text(results.main_test(results.heads[0]))))
     if not rows:
         return say("No variant with a background remover has been trained.")
     frame = pd.DataFrame(rows, columns=["backbone", "Graded from", "Test accuracy (95% interval)"])

@@ -16,7 +16,6 @@ from ..common.words import SCORE, SHARE, counted, score, share
 from ..evaluation.ablation import Ablation
 from ..evaluation.comparison import errors_by_seed
 from ..evaluation.insight import principal_components, spreads
-from ..evaluation.results import Results
 from ..locate.annotated import CLUTTERED, PLAIN
 from ..locate.figures import set_title
 from ..metrics import fruit_interval, paired_interval
@@ -77,7 +76,7 @@ def check_findings(ablation: Ablation, canny: pd.DataFrame | None = None) -> lis
 
     worst, own = "Scaling by the photos' own mean and spread is worst", "scaling == 'dataset'"
     plain, vgg16 = "not autoencoder and ", "network == 'vgg16' and not autoencoder and "
-    taught = vgg16 + "pretrained and scaling == 'backbone'"
+    taught = "pretrained and scaling == 'backbone'"
     untaught = "not pretrained and scaling == 'centred'"
     boxed = "background == 'mask_rcnn' and cut == 'box'"
     autoencoders = lead(
@@ -90,10 +89,10 @@ def check_findings(ablation: Ablation, canny: pd.DataFrame | None = None) -> lis
         lead(worst, "Lead of ImageNet's over it", "scaling == 'backbone'", own, "scaling"),
         lead("Photos of 224 pixels beat smaller ones", "Lead of 224 over smaller sizes",
              "image_size == 224", "image_size < 224", "image_size"),
-        lead("Pretraining on other photos helps VGG16",
-             "Its lead over VGG16 from scratch; the paper's is 2.2%",
-             taught, untaught, "pretrained", "scaling"),
-        _speed_up(ablation, _pairs(ablation, taught, untaught, ("pretrained", "scaling"))),
+        lead("Pretraining on other photos helps",
+             "Lead over the same network from scratch; the paper's is 2.2%, for VGG16",
+             plain + taught, untaught, "pretrained", "scaling", "epochs"),
+        _speed_up(ablation, _pairs(ablation, vgg16 + taught, untaught, ("pretrained", "scaling"))),
         lead("Without cropping, the network VGG16 beats ResNet34",
              "Its lead, both pretrained; the paper's is 1.7%",
              vgg16 + "pretrained and background == 'none'", "network == 'resnet34'", "network"),
@@ -131,7 +130,7 @@ def _pairs(
 
 def _accuracy_gap(ablation: Ablation, pairs: list[tuple[str, str]], finding: Check) -> Check:
     def right(variant: str) -> pd.DataFrame:
-        return (errors_by_seed(_tested(ablation.variants[variant], "ce")) == 0).astype(float)
+        return (errors_by_seed(ablation.variants[variant].main_test("ce")) == 0).astype(float)
 
     if not pairs:
         return finding
@@ -157,8 +156,8 @@ def _accuracy_gap(ablation: Ablation, pairs: list[tuple[str, str]], finding: Che
 def _speed_up(ablation: Ablation, pairs: list[tuple[str, str]]) -> Check:
     finding = Check(
         "Pretraining makes training much faster",
-        "Time to the best validation accuracy, from scratch over pretrained, in runs that stopped "
-        f"by themselves; the paper's is about 4, and the bar is {FASTER}",
+        "VGG16's time to its best validation accuracy, from scratch over pretrained, in runs that "
+        f"stopped by themselves; the paper's is about 4, and the bar is {FASTER}",
         above=FASTER,
         style="{:.1f}",
     )
@@ -205,7 +204,7 @@ def _insight(ablation: Ablation) -> list[Check]:
     results = ablation.variants[ablation.chosen]
     head = "ce" if "ce" in results.heads else results.chosen
     run, last = results.best_run(head), len(results.study.grades) - 1
-    calls, points = _tested(results, head), principal_components(run)[0]
+    calls, points = results.main_test(head), principal_components(run)[0]
 
     def confused(rows: pd.DataFrame, low: int) -> float:
         return ((rows["distance"] == 1) & (rows["y"] + rows["predicted"] == 2 * low + 1)).mean()
@@ -245,8 +244,3 @@ def _measured(
         return finding
     interval = fruit_interval(rows, statistic)
     return replace(finding, value=statistic(rows), interval=interval, basis=basis)
-
-
-def _tested(results: Results, head: str) -> pd.DataFrame:
-    rows = results.tested
-    return rows[(rows["head"] == head) & (rows["split"] == results.test_sets[0])]

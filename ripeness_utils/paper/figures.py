@@ -162,7 +162,7 @@ def answer(found: list[Check], ablation: Ablation) -> HTML:
     lines = [
         tally(found),
         f"Validation chooses {chosen}, "
-        f"whose test accuracy is {accuracy_text(results, results.chosen)}.",
+        f"whose test accuracy is {accuracy_text(results.main_test(results.chosen))}.",
         f"The test has {counted(len(photos), 'photo')} of {fruit_count(photos)}, so one photo "
         f"moves an accuracy by {share(1 / len(photos))}.",
     ]

@@ -14,6 +14,7 @@ from pydantic import Field
 from ..common.errors import Settings, WorkbookError
 from ..common.spreadsheets import write_csv
 from ..common.words import listed
+from ..data.cross_validation import deal_folds
 from ..data.dataset import Dataset
 from ..data.manifest import TooFewPhotos, gather
 from ..data.photos import is_photo, list_files
@@ -26,6 +27,7 @@ from ..locate.detector_run import DetectorRun
 from ..locate.inputs import CutOutInputs, LocatedInputs
 from ..locate.locator_run import LocatorRun
 from ..locate.remover_run import RemoverRun
+from ..paper.surface import SurfaceRun
 from ..parts import Parts, load_parts
 from ..recipe import TRAINED_REMOVERS, Recipe
 from ..runs.inputs import Inputs
@@ -106,11 +108,12 @@ class Workbook:
         study, runs, look_up = self.study, [], self.parts.architecture
         for name, variant in study.variants().items():
             recipe, usual = variant.recipe, self._inputs(variant.recipe)
+            kind = SurfaceRun if recipe.surface else Run
             for seed in study.seeds:
                 fold = study.folds.get(seed)
                 inputs = replace(usual, data=self.data.without(fold)) if fold else usual
                 runs += [
-                    Run(self.data, recipe, seed, self.folder, head, name, inputs, look_up)
+                    kind(self.data, recipe, seed, self.folder, head, name, inputs, look_up)
                     for head in variant.heads
                 ]
         return runs
@@ -129,6 +132,15 @@ class Workbook:
     @cached_property
     def clutter(self) -> Clutter:
         return Clutter(self.data, self.folder / "cache")
+
+    def cross_validation(self, folds: int) -> list["Workbook"]:
+        """A workbook per fold, with one seed of the chosen variant. Each trains all its own."""
+        study = self.results().study
+        study = study.model_copy(update={"seeds": study.seeds[:1], "folds": {}})
+        return [
+            replace(self, study=study, data=data, folder=self.folder / "cross-validation" / str(k))
+            for k, data in enumerate(deal_folds(self.data, study, folds), start=1)
+        ]
 
     def samples(self) -> list[Path]:
         """The photos to show the removers on, if the data folder holds them."""

@@ -25,9 +25,10 @@ CHAPTERS = (
     "10_days",
     "11_ablation",
     "12_your_photos",
+    "13_cross_validation",
 )
 TRAINING, NEW_SOURCES, BACKGROUNDS, PAPER, DAYS, ABLATION = CHAPTERS[1], *CHAPTERS[6:11]
-START = "00_start_here"
+START, CROSS_VALIDATION = "00_start_here", CHAPTERS[12]
 NUMBERED = re.compile(r"(?P<number>\d\d?)[-_. ]+(?P<words>.+)")
 COPY = re.compile(r"(-checkpoint|-Copy\d+| [Cc]opy( \d+)?| \(\d+\)|\.nbconvert)$")
 ADDED_TAG = "added-parameters"

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ..augment import steps_per_epoch
+from ..augment import Draw, steps_per_epoch
 from ..common.cache import Record
 from ..common.code import is_ours
 from ..common.files import write_array, write_text
@@ -119,17 +119,22 @@ class Run(Job):
         """A grade for each row, in the way of this run's head."""
         return DECODERS[self.architecture.head.decoder](probabilities)
 
-    def training_data(self, device: str) -> TrainingData:
+    def training_batches(self, device: str) -> tuple[Draw, pd.DataFrame]:
+        """As its inputs draw them, with any augmentation of the user's own."""
         draw, rows = self.inputs.training_batches(device, self.seed)
+        if (own := self.architecture.augmentation) is None:
+            return draw, rows
+        return lambda generator: ((own(images), drawn) for images, drawn in draw(generator)), rows
+
+    def training_data(self, device: str) -> TrainingData:
+        draw, rows = self.training_batches(device)
         targets = [torch.tensor(rows[end].to_numpy(), device=device) for end in ("low", "high")]
         targets += [torch.tensor(each).float().to(device) for each in self._more_targets(rows)]
-        augmentation, val = self.architecture.augmentation, self.inputs.data.split("val")
+        val = self.inputs.data.split("val")
         val_pixels = self.pixels(val)
 
         def batches(generator: torch.Generator) -> Iterator[tuple[Tensor, ...]]:
             for images, drawn in draw(generator):
-                if augmentation:
-                    images = augmentation(images)
                 yield images, *(each[drawn] for each in targets)
 
         def validate(network: Network) -> dict[str, float]:

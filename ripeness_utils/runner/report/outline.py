@@ -7,10 +7,11 @@ from bs4 import Tag
 from markupsafe import Markup
 
 from ...common.html import parse
-from ..project import ABLATION, DAYS, NEW_SOURCES, NUMBERED, PAPER
+from ..project import ABLATION, CROSS_VALIDATION, DAYS, NEW_SOURCES, NUMBERED, PAPER
 from .blocks import Block
 
-HEADLINES = (PAPER, ABLATION, NEW_SOURCES, DAYS)  # whose are shown, if several chapters have some
+# Whose are shown, if several chapters have some.
+HEADLINES = (PAPER, ABLATION, NEW_SOURCES, DAYS, CROSS_VALIDATION)
 HEADINGS = ".prose :is(h1, h2, h3, h4, h5)"
 
 

@@ -1,0 +1,33 @@
+"""Dealing a study's fruit into folds, so that each is tested once."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sklearn.model_selection import StratifiedGroupKFold
+
+from ..common.errors import WorkbookError
+from ..study import Study
+from .dataset import Dataset
+from .manifest import NEIGHBOUR
+
+
+def deal_folds(data: Dataset, study: Study, folds: int) -> Iterator[Dataset]:
+    """Per fold, the photos of the sources that are trained on, with that fold as the test.
+
+    The rest is trained on, but for the validation photos, and for those that their source finds
+    too close to a test photo.
+    """
+    rows, test = data.manifest, next(iter(study.test_sets))
+    in_use = (rows["split"] != "excluded") | (rows["reason"] == NEIGHBOUR)
+    pool = rows[in_use & rows["source"].isin(data.familiar()["source"])]
+    if not 2 <= folds <= (most := min(pool["group"].nunique(), pool["grade"].value_counts().max())):
+        raise WorkbookError(f"These photos allow 2 to {most} folds, not {folds}.")
+    for _, places in StratifiedGroupKFold(folds).split(pool, pool["grade"], pool["group"]):
+        dealt = pool.assign(split=pool["split"].where(pool["split"] == "val", "train"), reason="")
+        dealt.loc[pool.index[places], "split"] = test
+        if "val" not in set(dealt["split"]):
+            raise WorkbookError("One fold holds all the validation photos. Raise `val_share`.")
+        for name, own in dealt.groupby("source"):
+            too_close = study.sources[str(name)].too_close(own)
+            dealt.loc[too_close, ["split", "reason"]] = "excluded", NEIGHBOUR
+        yield replace(data, manifest=dealt)
