@@ -36,6 +36,7 @@ HERE = Path(__file__).parent
 COURSE_RUNS, COURSE_EPOCHS = 6, 8
 OPEN = "import sys; from ripeness_utils.runner.book import open_workbook as o; "
 OPEN += "o(study=sys.argv[1], out=sys.argv[2])"
+FINE_TUNED = {"surface": False, "image_size": 192}
 MANY = """
 based_on = "ripeness"
 heads = ["corn"]
@@ -149,7 +150,8 @@ class Benchmark:
     def busy(self) -> Iterator[Row]:
         """The baseline here is the same training on a quiet machine, with another seed."""
         for study, epochs in (("sketchbook", 60), ("mango", 2)):
-            book = self._book(study, heads="ce", seeds="1,2", overrides={"epochs": epochs})
+            recipe = {"epochs": epochs} | (FINE_TUNED if study == "mango" else {})
+            book = self._book(study, heads="ce", seeds="1,2", overrides=recipe)
             quiet = self._history(book.runs[0])["seconds"].sum()
             with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
                 try:

@@ -1,7 +1,9 @@
 """Every fruit is tested once, by a network that never saw it."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 
+import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
@@ -69,7 +71,7 @@ def test_each_photo_is_tested_once_and_no_fruit_or_neighbour_is_trained_on(book,
 
 
 def test_too_many_folds_are_refused(book):
-    with pytest.raises(WorkbookError, match="allow 2 to 39 folds, not 40"):
+    with pytest.raises(WorkbookError, match="allow 3 to 39 folds, not 40"):
         book.cross_validation(40)
 
 
@@ -88,3 +90,12 @@ def test_the_headline_pools_the_folds_own_predictions(book):
 
 def test_the_exercises(book, monkeypatch):
     try_this("13_cross_validation", book, monkeypatch, "mae.shape == (5, 2)", "0 < right <= 1")
+
+
+def test_a_fold_with_all_the_validation_photos_still_has_some(book):
+    rows = book.data.manifest
+    one_fruit = rows["group"] == rows["group"].iloc[-1]
+    data = replace(book.data, manifest=rows.assign(split=np.where(one_fruit, "val", "train")))
+    for fold in deal_folds(data, book.study, 5):
+        assert len(fold.split("val")) and len(fold.split("train"))
+        assert (fold.photos.groupby("group")["split"].nunique() == 1).all()

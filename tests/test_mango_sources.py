@@ -58,7 +58,8 @@ def test_round_1_is_split_as_in_the_paper(tmp_path, like):
     contest(tmp_path / "cup/C1-P1_Train Dev_fixed")
     book = opened(tmp_path / "cup", like)
     assert book.study.grades == ["A", "B", "C"] and list(book.study.sources) == ["photos"]
-    assert book.study.recipe.mirrored == bool(like)
+    assert book.study.recipe.rotation == (180 if like else 20)
+    assert not book.study.recipe.surface  # these photos have no plain background
     assert book.data.manifest["split"].value_counts().to_dict() == {
         "train": 36,
         "val": 6,

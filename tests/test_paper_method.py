@@ -185,3 +185,13 @@ def test_a_frame_with_nothing_to_find_stays_whole(remover):
 )
 def test_a_verdict_needs_the_whole_interval(value, interval, side, verdict):
     assert Check("", "", value, interval, **side).verdict == verdict
+
+
+def test_the_cut_down_grid_runs_five_cells_and_any_that_are_asked_for(tmp_path):
+    small = load_study(BUILT_IN["mango-paper-small"])
+    assert list(small.adjusted().cells) == small.default_cells and len(small.default_cells) == 5
+    assert list(small.adjusted(cells="vgg16").cells) == ["vgg16"]
+    (file := tmp_path / "mine.toml").write_text(
+        'based_on = "mango-paper-small"\ncells = { albu18 = false, mine = { like = "vgg16-box" } }'
+    )
+    assert list(load_study(file).adjusted().cells) == [*small.default_cells[:4], "mine"]

@@ -20,13 +20,16 @@ def deal_folds(data: Dataset, study: Study, folds: int) -> Iterator[Dataset]:
     rows, test = data.manifest, next(iter(study.test_sets))
     in_use = (rows["split"] != "excluded") | (rows["reason"] == NEIGHBOUR)
     pool = rows[in_use & rows["source"].isin(data.familiar()["source"])]
-    if not 2 <= folds <= (most := min(pool["group"].nunique(), pool["grade"].value_counts().max())):
-        raise WorkbookError(f"These photos allow 2 to {most} folds, not {folds}.")
-    for _, places in StratifiedGroupKFold(folds).split(pool, pool["grade"], pool["group"]):
-        dealt = pool.assign(split=pool["split"].where(pool["split"] == "val", "train"), reason="")
-        dealt.loc[pool.index[places], "split"] = test
-        if "val" not in set(dealt["split"]):
-            raise WorkbookError("One fold holds all the validation photos. Raise `val_share`.")
+    if not 3 <= folds <= (most := min(pool["group"].nunique(), pool["grade"].value_counts().max())):
+        raise WorkbookError(f"These photos allow 3 to {most} folds, not {folds}.")
+    parts = StratifiedGroupKFold(folds).split(pool, pool["grade"], pool["group"])
+    members = [pool.index[places] for _, places in parts]
+    for k, tested in enumerate(members):
+        validated = pool.index[pool["split"] == "val"].difference(tested)
+        dealt = pool.assign(split="train", reason="")
+        # In a tiny study, the fold may hold all the validation photos.
+        dealt.loc[members[k - 1] if validated.empty else validated, "split"] = "val"
+        dealt.loc[tested, "split"] = test
         for name, own in dealt.groupby("source"):
             too_close = study.sources[str(name)].too_close(own)
             dealt.loc[too_close, ["split", "reason"]] = "excluded", NEIGHBOUR

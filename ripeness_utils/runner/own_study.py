@@ -38,6 +38,12 @@ CELLS = """
 cut_out = { background = "canny", cut = "both" }
 whole_frame = {}
 """
+FINE_TUNED = """\
+[recipe]   # blemishes can be measured only on a plain background
+surface = false
+image_size = 192
+mirrored = true
+"""
 ENOUGH_TO_CALIBRATE = 100  # photos; a tenth of fewer could rule out no grade
 
 
@@ -83,11 +89,15 @@ def write_own_study(
         spelt["days"] = _days(scale, inherited)
     else:
         spelt["days"] = "days = false\n" if inherited else ""
+    whole = [entry.path for entry in layout.entries if entry.label and not entry.box]
     if base:
         dropped = "".join(f"sources.{source} = false\n" for source in base.sources)
-        spelt |= {"method": f'based_on = "{like}"\n{dropped}', "recipe": ""}
+        unmeasurable = base.recipe.surface and not stands_on_plain_ground(whole)
+        spelt |= {
+            "method": f'based_on = "{like}"\n{dropped}',
+            "recipe": FINE_TUNED if unmeasurable else "",
+        }
     else:
-        whole = [entry.path for entry in layout.entries if entry.label and not entry.box]
         spelt |= {
             "method": GRID,
             "recipe": RECIPE + (CELLS if stands_on_plain_ground(whole) else ""),
