@@ -8,7 +8,6 @@ from ..common.head_names import head_title
 from ..common.words import counted, listed, score, share
 from ..data.dataset import fruit_count
 from ..data.sources.others import NOTHING, PRODUCE
-from ..days.experiment import DaysExperiment
 from ..days.history_experiment import HistoryExperiment
 from ..days.summaries import answer, history_answer
 from ..evaluation.ensemble import Ensemble
@@ -20,10 +19,7 @@ from ..study import Study
 
 
 def model_card(
-    ensemble: Ensemble,
-    notices: list[str],
-    experiments: Sequence[DaysExperiment] = (),
-    histories: Sequence[HistoryExperiment] = (),
+    ensemble: Ensemble, notices: list[str], histories: Sequence[HistoryExperiment] = ()
 ) -> dict[str, list[str]]:
     """Heading → sentences."""
     study, data = ensemble.results.study, ensemble.results.data
@@ -70,7 +66,9 @@ def model_card(
         "How well it does": _on_new_sources(ensemble)
         + performance(ensemble)
         + (refusals(ensemble, ensemble.tested, ensemble.others()) if study.locator else []),
-        "Days": answer(experiments) + history_answer(histories) if experiments else [],
+        "Days": answer([h.single for h in histories]) + history_answer(histories)
+        if histories
+        else [],
         "Data and terms": [*terms, "The strictest of these terms binds the grader too."],
         "Limits": study.limitations,
     }

@@ -47,7 +47,7 @@ def save_grader(ensemble: Ensemble, study_folder: Path, notices: list[str]) -> N
     histories = list(map(HistoryExperiment, experiments))
     sections = (
         f"## {heading}\n\n" + "".join(f"- {line}\n" for line in lines)
-        for heading, lines in model_card(ensemble, notices, experiments, histories).items()
+        for heading, lines in model_card(ensemble, notices, histories).items()
     )
     days = _days_predictor(spec, [each for each in histories if not each.single.doubt])
     with replacing_folder(study_folder / FOLDER) as folder:

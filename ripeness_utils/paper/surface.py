@@ -8,6 +8,7 @@ learns, from features that are computed once.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -97,7 +98,8 @@ class SurfaceRun(Run):
     def _measured(self, rows: pd.DataFrame, device: str) -> Tensor:
         """N × VIEWS × features. A photo's views depend on it alone, so that all runs share them."""
         torch.manual_seed(self.seed)  # for the very backbone that will be saved
-        network, own = self.untrained().to(device).eval(), self.architecture.augmentation
+        network = cast(SurfaceNetwork, self.untrained()).to(device).eval()
+        own = self.architecture.augmentation
         weights = [each.sum().item() for each in (network.mean, *network.backbone.parameters())]
         known = _views_of(digest(self.recipe.model_dump(), weights, read_code(type(self), own).key))
 
