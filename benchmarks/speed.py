@@ -31,12 +31,12 @@ from ripeness_utils.runner.checks import pick_device
 from ripeness_utils.runner.report import write_report
 from ripeness_utils.runs.job import Job
 from ripeness_utils.runs.training import train
+from ripeness_utils.study import FINE_TUNED
 
 HERE = Path(__file__).parent
 COURSE_RUNS, COURSE_EPOCHS = 6, 8
 OPEN = "import sys; from ripeness_utils.runner.book import open_workbook as o; "
 OPEN += "o(study=sys.argv[1], out=sys.argv[2])"
-FINE_TUNED = {"surface": False, "image_size": 192}
 MANY = """
 based_on = "ripeness"
 heads = ["corn"]

@@ -140,6 +140,14 @@ class Network(ImageModel):
     def features(self, images: Tensor) -> Tensor:
         return self.backbone(self.scaled(images))
 
+    def general_features(self, images: Tensor) -> Tensor:
+        """Those that tell one kind of thing from another, before any training."""
+        return self.features(images)
+
+    def suits(self, images: Tensor) -> Tensor | bool:
+        """Whether its way of grading applies to each picture at all."""
+        return True
+
     def logits(self, features: Tensor) -> Tensor:
         # Half precision is too coarse for the thresholds, and the head costs next to nothing.
         with torch.autocast("cuda", enabled=False), torch.autocast("cpu", enabled=False):

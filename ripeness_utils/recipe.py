@@ -49,6 +49,10 @@ class TrainingSettings(Settings):
     half_precision: bool = True  # for the layers' arithmetic in training, where that is quicker
 
 
+FIXED_BY_SURFACE = {"frozen", "min_crop_area", "zoom", "rotation"}
+FIXED_BY_SURFACE |= TrainingSettings.model_fields.keys() - {"epochs", "balanced"}
+
+
 class AugmentationSettings(Settings):
     min_crop_area: float = Field(default=0.6, gt=0, le=1)
     zoom: float = Field(default=1, ge=1)  # in or out, by up to this factor
@@ -112,7 +116,6 @@ class Recipe(
         if self.reconstruction:
             unused["dropout"] = "an autoencoder does not use its backbone's dense layers"
         if self.surface:
-            fixed = {*TrainingSettings.model_fields, "frozen", "min_crop_area", "zoom", "rotation"}
             why = "only a head is fitted, on whole frames, unless you set surface=false"
-            unused |= dict.fromkeys(fixed - {"epochs", "balanced"}, why)
+            unused |= dict.fromkeys(FIXED_BY_SURFACE, why)
         return unused

@@ -23,11 +23,12 @@ from .data.sources.others import Others
 from .data.sources.outlined import Coco, Outlined
 from .data.sources.own import Own
 from .data.sources.turntable import Turntable
-from .recipe import TRAINED_REMOVERS, Probability, Recipe
+from .recipe import FIXED_BY_SURFACE, TRAINED_REMOVERS, Probability, Recipe
 
 BUILT_IN = {file.stem: file for file in sorted((Path(__file__).parent / "studies").glob("*.toml"))}
 DEFAULT, OFFLINE = "ripeness", "sketchbook"
 NEW_SOURCES = "new_sources"  # the test set of the sources that the runs left out
+FINE_TUNED = {"surface": False, "image_size": 192, "contrast": 0.25, "mirrored": True}
 NOT_TESTS = ("train", "val", "calibration")
 
 
@@ -336,10 +337,25 @@ def _based_on(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     folds = {seed: [n for n in fold if n in kept] for seed, fold in base.get("folds", {}).items()}
     developed_on = [name for name in base.get("developed_on", []) if name in kept]
     base = base | {"folds": folds, "developed_on": developed_on}
+    if base["recipe"].get("surface") and _means_fine_tuning(changes):
+        base["recipe"] = base["recipe"] | FINE_TUNED
     if "default_cells" in base:  # a cell that the file names is meant to run
-        named, cells = [*base["default_cells"], *changes.get("cells", {})], merged.get("cells", {})
-        base["default_cells"] = [name for name in cells if name in named]
+        named = [*base["default_cells"], *_table(changes.get("cells"))]
+        base["default_cells"] = [name for name in _table(merged.get("cells")) if name in named]
     return _merged(base, changes)
+
+
+def _means_fine_tuning(changes: dict[str, Any]) -> bool:
+    """It says so, or it sets keys that would otherwise be lost."""
+    recipe, cells = _table(changes.get("recipe")), _table(changes.get("cells"))
+    keys = set(recipe).union(*map(_table, cells.values()))
+    if "surface" in keys:
+        return recipe.get("surface") is False
+    return not keys.isdisjoint({*FIXED_BY_SURFACE, "backbone", "reconstruction", "days_loss"})
+
+
+def _table(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
 
 
 def _merged(base: Any, changes: Any) -> Any:

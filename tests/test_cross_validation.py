@@ -70,9 +70,10 @@ def test_each_photo_is_tested_once_and_no_fruit_or_neighbour_is_trained_on(book,
         assert min(abs(a - b) for a in times[0] for b in times[1]).total_seconds() > 15
 
 
-def test_too_many_folds_are_refused(book):
-    with pytest.raises(WorkbookError, match="allow 3 to 39 folds, not 40"):
-        book.cross_validation(40)
+def test_there_are_no_more_folds_than_fruit(book):
+    assert len(book.cross_validation(100)) == 39
+    with pytest.raises(WorkbookError, match="at least 3 folds"):
+        book.cross_validation(2)
 
 
 def test_the_headline_pools_the_folds_own_predictions(book):

@@ -77,8 +77,9 @@ def test_init_points_the_studys_notebooks_at_its_copy(tmp_path, study, extras):
     init_project(tmp_path, study)
     pointed = [
         file.name[:2]
-        for file in sorted(tmp_path.glob("notebooks/*"))[:-1]  # the last takes no study
-        if papermill.inspect_notebook(file)["study"]["default"] == '"my_study.toml"'
+        for file in sorted(tmp_path.glob("notebooks/*"))
+        if file.stem != "12_your_photos"  # it takes no study
+        and papermill.inspect_notebook(file)["study"]["default"] == '"my_study.toml"'
     ]
     assert pointed == ["01", "02", "03", "04", "05", "06", *extras, "11"]
 

@@ -16,6 +16,7 @@ from ripeness_utils.parts import build_network
 from ripeness_utils.recipe import Recipe
 from ripeness_utils.runner.book import open_workbook
 from ripeness_utils.runs.training import train
+from ripeness_utils.study import load_study
 
 STUDY = """
 title = "Marks"
@@ -93,6 +94,14 @@ def test_it_learns_marks_and_its_saved_grader_agrees(tmp_path, monkeypatch):
     calls = Grader.load(tmp_path).grade(ensemble.tested["path"])
     assert calls["score"].tolist() == pytest.approx(ensemble.tested["score"].tolist(), abs=0.02)
 
+    on_blue = mango(5).copy()
+    ImageDraw.floodfill(on_blue, (0, 0), (40, 70, 190))
+    far = Image.new("RGB", (160, 160), (200, 200, 200))
+    far.paste(mango(5).resize((80, 80)), (40, 40))
+    for name, picture in {"blue": on_blue, "far": far}.items():
+        picture.save(file := tmp_path / f"{name}.png")
+        assert Grader.load(tmp_path).grade([file])["status"].tolist() == ["no_fruit"]
+
     assert book.runs[0].recipe.learning_rate == surface.FITTING.learning_rate
     with pytest.raises(WorkbookError, match="surface=false"):
         open_workbook(**options, overrides={"learning_rate": 0.5})
@@ -101,3 +110,19 @@ def test_it_learns_marks_and_its_saved_grader_agrees(tmp_path, monkeypatch):
 def test_a_backbone_without_stages_is_refused():
     with pytest.raises(WorkbookError, match="surface=false"):
         build_network(Recipe(backbone="alexnet", surface=True), "ce", 3)
+
+
+@pytest.mark.parametrize(
+    ("changes", "is_surface"),
+    [
+        ("recipe.epochs = 2", True),
+        ("recipe.learning_rate = 1e-4", False),
+        ("cells = { a = {}, b = { frozen = 0.5 } }", False),
+        ("recipe.surface = false", False),
+        ('recipe = { surface = true, backbone = "resnet18.tv_in1k" }', True),
+    ],
+)
+def test_a_study_that_sets_training_keys_fine_tunes(tmp_path, changes, is_surface):
+    (file := tmp_path / "mine.toml").write_text(f'based_on = "mango"\n{changes}')
+    recipe = load_study(file).recipe
+    assert (recipe.surface, recipe.image_size) == (is_surface, 384 if is_surface else 192)

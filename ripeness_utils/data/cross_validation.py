@@ -20,8 +20,9 @@ def deal_folds(data: Dataset, study: Study, folds: int) -> Iterator[Dataset]:
     rows, test = data.manifest, next(iter(study.test_sets))
     in_use = (rows["split"] != "excluded") | (rows["reason"] == NEIGHBOUR)
     pool = rows[in_use & rows["source"].isin(data.familiar()["source"])]
-    if not 3 <= folds <= (most := min(pool["group"].nunique(), pool["grade"].value_counts().max())):
-        raise WorkbookError(f"These photos allow 3 to {most} folds, not {folds}.")
+    folds = min(folds, pool["group"].nunique(), pool["grade"].value_counts().max())
+    if folds < 3:
+        raise WorkbookError("Cross-validation takes at least 3 folds, and as many fruit.")
     parts = StratifiedGroupKFold(folds).split(pool, pool["grade"], pool["group"])
     members = [pool.index[places] for _, places in parts]
     for k, tested in enumerate(members):

@@ -40,7 +40,7 @@ class Novelty(nn.Module):
         def features(pixels: np.ndarray) -> Tensor:
             with torch.no_grad():
                 batches = torch.from_numpy(pixels).split(16)
-                return torch.cat([network.features(to_images(batch)) for batch in batches])
+                return torch.cat([network.general_features(to_images(batch)) for batch in batches])
 
         train, val = (some_of(run.data.split(*s)) for s in (["train"], ["val", "calibration"]))
         novelty = cls(network, F.normalize(features(run.pixels(train))), torch.zeros(()))
@@ -57,7 +57,8 @@ class Novelty(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """True for those that are like the training photos."""
-        return self.distances(self.network.features(images)) <= self.limit
+        is_near = self.distances(self.network.general_features(images)) <= self.limit
+        return is_near & self.network.suits(images)
 
 
 def some_of(photos: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,6 @@ learns, from features that are computed once.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import cast
 
@@ -20,9 +19,9 @@ from ..common.cache import digest
 from ..common.code import read_code
 from ..common.cores import use_free_cores
 from ..network import Network
-from ..recipe import NetworkSettings, TrainingSettings
+from ..recipe import FIXED_BY_SURFACE, NetworkSettings, Recipe, TrainingSettings
 from ..runs.run import Run
-from .blemishes import MEASURES, blemish_areas, on_neutral_ground
+from .blemishes import MEASURES, blemish_areas, is_measurable, on_neutral_ground
 
 VIEWS = 4  # of each training photo, flipped and relit: texture is easily fooled by the light
 # On standardised features. The few areas would otherwise be lost among hundreds of textures.
@@ -38,6 +37,12 @@ FITTING = TrainingSettings(
     keep="last",
 )
 WHOLE_FRAME = {"min_crop_area": 1, "zoom": 1, "rotation": 0}  # a crop would change the areas
+
+
+def head_only(recipe: Recipe) -> Recipe:
+    """The recipe that a run with `surface` follows."""
+    fixed = FITTING.model_dump(include=FIXED_BY_SURFACE) | WHOLE_FRAME | {"frozen": 1}
+    return recipe.model_copy(update=fixed)
 
 
 class SurfaceNetwork(Network):
@@ -63,6 +68,12 @@ class SurfaceNetwork(Network):
     def features(self, images: Tensor) -> Tensor:
         return self.neck(self.measure(images))
 
+    def general_features(self, images: Tensor) -> Tensor:
+        return self.backbone(self.scaled(images))[-1].mean(dim=(2, 3))
+
+    def suits(self, images: Tensor) -> Tensor:
+        return is_measurable(images)
+
     def loss(self, measured: Tensor, *targets: Tensor) -> Tensor:
         return self.grading_loss(self.neck(measured), *targets)
 
@@ -74,13 +85,11 @@ def texture(maps: Tensor) -> Tensor:
     return torch.cat([mean, (variance + 1e-6).sqrt()], dim=1)
 
 
-@dataclass(frozen=True)
 class SurfaceRun(Run):
     """Its batches hold measurements in place of images."""
 
-    def __post_init__(self) -> None:
-        fixed = FITTING.model_dump(exclude={"epochs", "balanced"}) | WHOLE_FRAME | {"frozen": 1}
-        vars(self)["recipe"] = self.recipe.model_copy(update=fixed)
+    def settings(self) -> object:
+        return super().settings(), self.recipe.model_dump(include=FIXED_BY_SURFACE)
 
     def training_batches(self, device: str) -> tuple[Draw, pd.DataFrame]:
         rows = self.inputs.data.split("train")

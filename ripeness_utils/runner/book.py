@@ -27,7 +27,7 @@ from ..locate.detector_run import DetectorRun
 from ..locate.inputs import CutOutInputs, LocatedInputs
 from ..locate.locator_run import LocatorRun
 from ..locate.remover_run import RemoverRun
-from ..paper.surface import SurfaceRun
+from ..paper.surface import SurfaceRun, head_only
 from ..parts import Parts, load_parts
 from ..recipe import TRAINED_REMOVERS, Recipe
 from ..runs.inputs import Inputs
@@ -107,8 +107,10 @@ class Workbook:
     def runs(self) -> list[Run]:
         study, runs, look_up = self.study, [], self.parts.architecture
         for name, variant in study.variants().items():
-            recipe, usual = variant.recipe, self._inputs(variant.recipe)
-            kind = SurfaceRun if recipe.surface else Run
+            kind, recipe = Run, variant.recipe
+            if recipe.surface:
+                kind, recipe = SurfaceRun, head_only(recipe)
+            usual = self._inputs(recipe)
             for seed in study.seeds:
                 fold = study.folds.get(seed)
                 inputs = replace(usual, data=self.data.without(fold)) if fold else usual
@@ -348,7 +350,9 @@ def _study(options: Options) -> Study:
 def _changes(options: Options) -> dict[str, Any]:
     """The overrides, less those that repeat the study's own value."""
     # A batch gives one variant's notebook the overrides that are meant for any of them.
-    options = options if options.prepare else options.model_copy(update={"cells": None})
+    if not options.prepare:
+        cells = list(load_study(study_file(str(options.study))).cells)
+        options = options.model_copy(update={"cells": cells or None})
     changed, plain = _study(options), _study(options.model_copy(update={"overrides": {}}))
     changed.refuse_unused(options.overrides)
     pairs = list(zip(changed.variants().values(), plain.variants().values(), strict=True))

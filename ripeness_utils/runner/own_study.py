@@ -5,15 +5,20 @@ import re
 from pathlib import Path
 from string import Template
 
+import torch
+
 from ..common.errors import WorkbookError, refuse_unknown
 from ..common.files import write_text
+from ..data.photos import read_pixels
 from ..data.sources.entries import days_of
 from ..data.sources.labels import grade_of, numbered_scale, plain, rank_of
 from ..data.sources.layouts import read_layout
 from ..data.sources.layouts.base import Hints, Layout
 from ..data.sources.layouts.files import home_of, name_of
 from ..data.sources.own import Own
-from ..locate.plain_ground import stands_on_plain_ground
+from ..locate.plain_ground import holds_for_most, stands_on_plain_ground
+from ..network import to_images
+from ..paper.blemishes import is_measurable
 from ..study import BUILT_IN, Study, load_study
 from .owner import Owner
 from .project import locate, project_folder, results_name
@@ -38,12 +43,7 @@ CELLS = """
 cut_out = { background = "canny", cut = "both" }
 whole_frame = {}
 """
-FINE_TUNED = """\
-[recipe]   # blemishes can be measured only on a plain background
-surface = false
-image_size = 192
-mirrored = true
-"""
+FINE_TUNED = "[recipe]\nsurface = false   # it takes a large fruit on a white or grey background\n"
 ENOUGH_TO_CALIBRATE = 100  # photos; a tenth of fewer could rule out no grade
 
 
@@ -92,7 +92,7 @@ def write_own_study(
     whole = [entry.path for entry in layout.entries if entry.label and not entry.box]
     if base:
         dropped = "".join(f"sources.{source} = false\n" for source in base.sources)
-        unmeasurable = base.recipe.surface and not stands_on_plain_ground(whole)
+        unmeasurable = base.recipe.surface and not _are_measurable(whole)
         spelt |= {
             "method": f'based_on = "{like}"\n{dropped}',
             "recipe": FINE_TUNED if unmeasurable else "",
@@ -116,6 +116,13 @@ def owner_of(file: Path, study: Study, results: Path) -> Owner:
         return Owner.of_study(file, study)
     layout = source.layout(project_folder(), study.grades, results)
     return Owner.of_photos(home_of(locate(source.photos)), layout)
+
+
+def _are_measurable(photos: list[Path]) -> bool:
+    def is_so(photo: Path) -> bool:
+        return bool(is_measurable(to_images(torch.tensor(read_pixels(photo, 160)[None]))))
+
+    return holds_for_most(is_so, photos)
 
 
 def _days(scale: list[str], inherited: bool) -> str:
