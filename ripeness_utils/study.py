@@ -129,6 +129,7 @@ class Study(Settings):
         list[Annotated[str, Field(min_length=1)]], *Listed, Field(min_length=2, max_length=10)
     ]
     heads: Annotated[list[str], *Listed]
+    grader_head: str | None = None  # where validation is too small to choose one
     seeds: Annotated[list[Seed], *Listed]
     test_sets: dict[Name, str] = Field(min_length=1)  # name → what it holds
     sources: dict[Name, AnySource] = Field(min_length=1)
@@ -338,7 +339,7 @@ def _based_on(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     developed_on = [name for name in base.get("developed_on", []) if name in kept]
     base = base | {"folds": folds, "developed_on": developed_on}
     if base["recipe"].get("surface") and _means_fine_tuning(changes):
-        base["recipe"] = base["recipe"] | FINE_TUNED
+        base |= {"recipe": base["recipe"] | FINE_TUNED, "grader_head": None}
     if "default_cells" in base:  # a cell that the file names is meant to run
         named = [*base["default_cells"], *_table(changes.get("cells"))]
         base["default_cells"] = [name for name in _table(merged.get("cells")) if name in named]

@@ -1,5 +1,7 @@
 """Grading by texture and measured blemishes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -22,6 +24,7 @@ STUDY = """
 title = "Marks"
 grades = ["A", "B", "C"]
 heads = ["ce", "corn"]
+grader_head = "corn"
 seeds = [1]
 test_sets = { test = "drawn fruit" }
 
@@ -88,6 +91,10 @@ def test_it_learns_marks_and_its_saved_grader_agrees(tmp_path, monkeypatch):
         train(book.runs[1])
     assert book.results().metrics()["accuracy"].min() > 0.9
 
+    for head in ("ce", "corn"):
+        named = book.study.model_copy(update={"grader_head": head})
+        assert replace(book, study=named).results().chosen == head
+
     ensemble = Ensemble(book.results())
     save_grader(ensemble, tmp_path, [])
     assert (tmp_path / "grader/grader.onnx").is_file()
@@ -126,3 +133,4 @@ def test_a_study_that_sets_training_keys_fine_tunes(tmp_path, changes, is_surfac
     (file := tmp_path / "mine.toml").write_text(f'based_on = "mango"\n{changes}')
     recipe = load_study(file).recipe
     assert (recipe.surface, recipe.image_size) == (is_surface, 384 if is_surface else 192)
+    assert load_study(file).grader_head == ("ce" if is_surface else None)

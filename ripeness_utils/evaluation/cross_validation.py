@@ -25,7 +25,7 @@ FILE = "cross_validation.csv"
 @dataclass(frozen=True)
 class CrossValidation:
     folds: list[Results]
-    chosen: str  # the grader's head, which these results have no say in
+    chosen: str  # the grader's head
 
     @cached_property
     def predictions(self) -> pd.DataFrame:

@@ -99,8 +99,9 @@ class Results:
 
     @property
     def chosen(self) -> str:
-        """The head with the lowest MAE in `head_scores`. Its probabilities settle a tie."""
-        return best_of(self.head_scores)
+        """The study's `grader_head`, or else the best in `head_scores`."""
+        named = self.study.grader_head
+        return named if named and named in self.heads else best_of(self.head_scores)
 
     def best_run(self, head: str) -> Run:
         """The seed that stands for a head where only one can be shown, picked on validation."""

@@ -149,6 +149,8 @@ def choice(results: Results) -> str:
     mae, chosen = results.head_scores["mae"], head_title(results.chosen)
     if len(mae) == 1:
         return f"{chosen} is the only head, so the grader takes it."
+    if results.chosen == results.study.grader_head:
+        return f"The grader takes {chosen}, which the study file names for it."
     scores = listed(f"{score(mae[head])} for {head_title(head)}" for head in results.heads)
     best, second = mae.sort_values()[:2]
     how = ""
