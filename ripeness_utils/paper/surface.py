@@ -1,8 +1,8 @@
 """Grading by the peel's surface: its texture, and the measured area of its blemishes.
 
 The paper finds that a mango's grade follows its blemishes, and that small ones are easily lost.
-A network that is fine-tuned on a hundred fruit learns those fruit by heart. Here only the head
-learns, from features that are computed once.
+A hundred fruit are few to fine-tune a network on. So here only the head learns, from features
+that are computed once.
 """
 
 from collections.abc import Iterator
