@@ -38,7 +38,7 @@ def refusal(*arguments):
         ("--set zoom=1.5", ["zoom has no effect", "smallest and largest"]),
         ("--study course --set hands=0", ["hands has no effect", "locator"]),
         ("--study course --set decay=0.5", ["decay has no effect", "cosine"]),
-        ("--study mango --set days_loss=1", ["days_loss has no effect"]),
+        ("--study course --set days_loss=1", ["days_loss has no effect"]),
         ("--study mango --set watch=accuracy", ["watch has no effect"]),
         ("--study mango-paper --cells vgg16 --set cut=both", ["cut has no effect"]),
         ("--device tpu", ["tpu", "cpu"]),
