@@ -49,7 +49,9 @@ def write_grader_and_photos(folder):
 
 def test_the_released_spec_opens_whole():
     released = json.loads(SAMPLE.read_bytes())
-    assert read_spec(SAMPLE).model_dump(mode="json", include=set(released)) == released
+    spec = read_spec(SAMPLE)
+    assert spec.model_dump(mode="json", exclude_unset=True) == released
+    assert not spec.network.surface
 
 
 def test_it_gives_the_released_table(tmp_path, monkeypatch):
