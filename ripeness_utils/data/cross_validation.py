@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sklearn.model_selection import StratifiedGroupKFold
-
 from ..common.errors import WorkbookError
 from ..study import Study
 from .dataset import Dataset
@@ -17,6 +15,8 @@ def deal_folds(data: Dataset, study: Study, folds: int) -> Iterator[Dataset]:
     The rest is trained on, but for the validation photos, and for those that their source finds
     too close to a test photo.
     """
+    from sklearn.model_selection import StratifiedGroupKFold  # a second to import, for one notebook
+
     rows, test = data.manifest, next(iter(study.test_sets))
     in_use = (rows["split"] != "excluded") | (rows["reason"] == NEIGHBOUR)
     pool = rows[in_use & rows["source"].isin(data.familiar()["source"])]

@@ -18,7 +18,7 @@ from ..data.sources.layouts.files import home_of, name_of
 from ..data.sources.own import Own
 from ..locate.plain_ground import holds_for_most, stands_on_plain_ground
 from ..network import to_images
-from ..paper.blemishes import is_measurable
+from ..paper import blemishes
 from ..study import BUILT_IN, Study, load_study
 from .owner import Owner
 from .project import locate, project_folder, results_name
@@ -43,7 +43,7 @@ CELLS = """
 cut_out = { background = "canny", cut = "both" }
 whole_frame = {}
 """
-FINE_TUNED = "[recipe]\nsurface = false   # it takes a large fruit on a white or grey background\n"
+NO_SURFACE = "[recipe]\nsurface = false   # it takes a large fruit on a white or grey background\n"
 ENOUGH_TO_CALIBRATE = 100  # photos; a tenth of fewer could rule out no grade
 
 
@@ -95,7 +95,7 @@ def write_own_study(
         unmeasurable = base.recipe.surface and not _are_measurable(whole)
         spelt |= {
             "method": f'based_on = "{like}"\n{dropped}',
-            "recipe": FINE_TUNED if unmeasurable else "",
+            "recipe": NO_SURFACE if unmeasurable else "",
         }
     else:
         spelt |= {
@@ -120,7 +120,8 @@ def owner_of(file: Path, study: Study, results: Path) -> Owner:
 
 def _are_measurable(photos: list[Path]) -> bool:
     def is_so(photo: Path) -> bool:
-        return bool(is_measurable(to_images(torch.tensor(read_pixels(photo, 160)[None]))))
+        pixels = torch.tensor(read_pixels(photo, blemishes.GRID))
+        return bool(blemishes.is_measurable(to_images(pixels[None])))
 
     return holds_for_most(is_so, photos)
 
